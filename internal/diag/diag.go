@@ -1,0 +1,101 @@
+// Package diag describes problems: where they are, what causes them and how to mend them.
+package diag
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Place is a file or a part of user-data, and a line in it where one is known.
+type Place struct {
+	Source string
+	Line   int
+}
+
+// In returns the place of a whole file.
+func In(source string) Place { return Place{Source: source} }
+
+func (p Place) String() string {
+	if p.Line == 0 {
+		return p.Source
+	}
+	return fmt.Sprintf("%s:%d", p.Source, p.Line)
+}
+
+// MarshalJSON writes the place as one string, the way people read it.
+func (p Place) MarshalJSON() ([]byte, error) { return json.Marshal(p.String()) }
+
+// Severity says how bad a problem is and, for errors, whose it is to mend.
+type Severity int
+
+// The severities, mildest first.
+const (
+	Note    Severity = iota // worth knowing, and nothing is wrong
+	Warning                 // probably not what was meant
+	Failure                 // the host refused or failed
+	Invalid                 // the input is wrong
+)
+
+func (s Severity) String() string {
+	return [...]string{Note: "note", Warning: "warning", Failure: "error", Invalid: "error"}[s]
+}
+
+// MarshalJSON writes the severity's name.
+func (s Severity) MarshalJSON() ([]byte, error) { return json.Marshal(s.String()) }
+
+// Problem is one finding. Its ID is stable, so that scripts can match on it.
+type Problem struct {
+	ID       string   `json:"id"`
+	Severity Severity `json:"severity"`
+	Place    Place    `json:"place"`
+	Message  string   `json:"message"`
+	Fix      string   `json:"fix"`
+}
+
+// Newf returns a problem that has no fix yet.
+func Newf(severity Severity, id string, place Place, format string, args ...any) Problem {
+	return Problem{ID: id, Severity: severity, Place: place, Message: fmt.Sprintf(format, args...)}
+}
+
+// Fixf returns p with advice on how to mend it, in whole sentences.
+func (p Problem) Fixf(format string, args ...any) Problem {
+	p.Fix = fmt.Sprintf(format, args...)
+	return p
+}
+
+// Error gives the place and the cause on one line, and the fix on the next.
+func (p Problem) Error() string {
+	var b strings.Builder
+	if p.Severity < Failure {
+		b.WriteString(p.Severity.String() + ": ")
+	}
+	if p.Place.Source != "" {
+		b.WriteString(p.Place.String() + ": ")
+	}
+	b.WriteString(p.Message)
+	if p.Fix != "" {
+		b.WriteString("\n  " + p.Fix)
+	}
+	return b.String()
+}
+
+// Report collects problems, so that one run can show them all.
+type Report []Problem
+
+// Add appends problems.
+func (r *Report) Add(problems ...Problem) { *r = append(*r, problems...) }
+
+// Has reports whether any problem is at least this severe.
+func (r Report) Has(least Severity) bool {
+	return slices.ContainsFunc(r, func(p Problem) bool { return p.Severity >= least })
+}
+
+// Failed reports whether the report holds an error of either kind.
+func (r Report) Failed() bool { return r.Has(Failure) }
+
+// AtLeast returns the problems that are at least this severe.
+func (r Report) AtLeast(least Severity) Report {
+	return slices.DeleteFunc(slices.Clone(r), func(p Problem) bool { return p.Severity < least })
+}

@@ -1,0 +1,28 @@
+package diag
+
+import (
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Closest returns the known name that typed is most likely a slip for, or "" if none is near.
+func Closest(typed string, known []string) string {
+	const longestName = 100 // the distance is quadratic, and nothing this long is a slip
+	if len(typed) > longestName {
+		return ""
+	}
+	best, bestDistance := "", max(2, len(typed)/3)+1
+	for _, name := range known {
+		d := levenshtein.ComputeDistance(fold(typed), fold(name))
+		if d < bestDistance || d == bestDistance && name < best {
+			best, bestDistance = name, d
+		}
+	}
+	return best
+}
+
+// fold removes the differences between camelCase, kebab-case and snake_case.
+func fold(name string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", ""))
+}

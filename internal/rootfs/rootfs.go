@@ -1,0 +1,107 @@
+// Package rootfs reads and writes files under a root directory, as if that directory were "/".
+// No path and no symlink leads out of it.
+package rootfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+)
+
+// Root is a file tree: the host's own, or an image's. Its methods take absolute paths inside the tree.
+type Root struct{ dir string }
+
+// Host returns the tree of the machine that the program runs on.
+func Host() Root { return Root{dir: "/"} }
+
+// Open returns the tree under dir.
+func Open(dir string) (Root, error) {
+	abs, err := filepath.Abs(dir)
+	if err == nil {
+		abs, err = filepath.EvalSymlinks(abs)
+	}
+	if err != nil {
+		return Root{}, err
+	}
+	if info, err := os.Stat(abs); err != nil || !info.IsDir() {
+		return Root{}, fmt.Errorf("%s is not a directory", dir)
+	}
+	return Root{dir: abs}, nil
+}
+
+// IsHost reports whether the tree is this machine's own, so that its programs can run.
+func (r Root) IsHost() bool { return r.dir == "/" }
+
+// Resolve returns the path on this machine that name leads to.
+func (r Root) Resolve(name string) (string, error) {
+	if r.IsHost() {
+		return filepath.Join("/", name), nil
+	}
+	return securejoin.SecureJoin(r.dir, name)
+}
+
+// Follow returns the path inside the tree that name's symlinks lead to.
+func (r Root) Follow(name string) (string, error) {
+	resolved, err := securejoin.SecureJoin(r.dir, name)
+	return filepath.Join("/", strings.TrimPrefix(resolved, r.dir)), err
+}
+
+// entry is Resolve for the directory entry itself: a final symlink is not followed.
+func (r Root) entry(name string) (string, error) {
+	name = filepath.Join("/", name)
+	dir, err := r.Resolve(filepath.Dir(name))
+	return filepath.Join(dir, filepath.Base(name)), err
+}
+
+// ReadFile is os.ReadFile inside the tree.
+func (r Root) ReadFile(name string) ([]byte, error) { return at(r.Resolve, name, os.ReadFile) }
+
+// ReadDir is os.ReadDir inside the tree, except that a missing directory is an empty one.
+func (r Root) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := at(r.Resolve, name, os.ReadDir)
+	if IsMissing(err) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+// Stat is os.Stat inside the tree.
+func (r Root) Stat(name string) (fs.FileInfo, error) { return at(r.Resolve, name, os.Stat) }
+
+// Lstat is os.Lstat inside the tree.
+func (r Root) Lstat(name string) (fs.FileInfo, error) { return at(r.entry, name, os.Lstat) }
+
+// Readlink is os.Readlink inside the tree.
+func (r Root) Readlink(name string) (string, error) { return at(r.entry, name, os.Readlink) }
+
+// Exists reports whether name leads to something.
+func (r Root) Exists(name string) bool {
+	_, err := r.Stat(name)
+	return err == nil
+}
+
+// Value returns the content of a one-value file, as in /proc and /sys, or "" if it cannot be read.
+func (r Root) Value(name string) string {
+	data, _ := r.ReadFile(name)
+	return strings.TrimSpace(string(data))
+}
+
+// IsMissing reports whether err says that there is no such file.
+func IsMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func at[T any](resolve func(string) (string, error), name string, op func(string) (T, error)) (T, error) {
+	path, err := resolve(name)
+	if err != nil {
+		var zero T
+		return zero, err
+	}
+	return op(path)
+}
