@@ -1,0 +1,173 @@
+package userdata
+
+// MIME is read here because mime/multipart refuses much that cloud-init takes: mixed line ends,
+// no blank line after the headers, no closing boundary. It also gives up at the first bad part.
+
+import (
+	"mime"
+	"strings"
+)
+
+// header holds the MIME headers that mean something to nodeboot or to cloud-init.
+type header struct {
+	contentType, disposition, encoding, mergeType, launchIndex string
+	hasVersion                                                 bool
+}
+
+// field returns where the named header is kept, or nil if it is of no interest.
+func (h *header) field(name string) *string {
+	switch strings.ToLower(name) {
+	case "content-type":
+		return &h.contentType
+	case "content-disposition":
+		return &h.disposition
+	case "content-transfer-encoding":
+		return &h.encoding
+	case "merge-type", "x-merge-type":
+		return &h.mergeType
+	case "launch-index":
+		return &h.launchIndex
+	}
+	return nil
+}
+
+func (h header) mediaType() string {
+	mediaType, _, _ := strings.Cut(h.contentType, ";")
+	return strings.ToLower(strings.Trim(mediaType, blanks+`"`))
+}
+
+func (h header) isMultipart() bool { return strings.HasPrefix(h.mediaType(), "multipart/") }
+
+// transferEncoding returns the encoding that the body is declared to have, or "" if there is none to undo.
+func (h header) transferEncoding() string {
+	if e := strings.ToLower(h.encoding); e == "base64" || e == "quoted-printable" {
+		return e
+	}
+	return ""
+}
+
+func (h header) filename() string {
+	if name := parameter(h.disposition, "filename"); name != "" {
+		return name
+	}
+	return parameter(h.contentType, "name")
+}
+
+// parameter returns a header's parameter, also where it lacks the quotes that it needs: boundary=//.
+func parameter(value, name string) string {
+	if _, params, err := mime.ParseMediaType(value); err == nil {
+		return params[name]
+	}
+	for param := range strings.SplitSeq(value, ";") {
+		if key, v, _ := strings.Cut(param, "="); strings.EqualFold(strings.TrimSpace(key), name) {
+			return strings.Trim(v, blanks+`"`)
+		}
+	}
+	return ""
+}
+
+// cutHeader separates a part's headers from its body. The blank line between them may be missing.
+func cutHeader(text string) (h header, body string) {
+	const longest = 4096 // bytes of one header, beyond which its folded lines are dropped
+	var last *string
+	for body = text; body != ""; {
+		line, rest := cutLine(body)
+		content := strings.Trim(line, blanks)
+		name, value, isField := cutField(content)
+		switch {
+		case content == "":
+			return h, rest
+		case isField && isHeaderName(name):
+			h.hasVersion = h.hasVersion || strings.EqualFold(name, "MIME-Version")
+			if last = h.field(name); last != nil && *last != "" {
+				last = nil // the first one counts, as for cloud-init
+			}
+		case indentOf(line) > indentOf(text) && !isField && !strings.ContainsAny(content[:1], "#{[-"):
+			value = content // a folded line
+		default:
+			return h, body
+		}
+		if last != nil && len(*last) < longest {
+			*last = strings.TrimSpace(*last + " " + value)
+		}
+		body = rest
+	}
+	return h, ""
+}
+
+// cutField splits "name: value", where the name is one word.
+func cutField(line string) (name, value string, ok bool) {
+	name, value, ok = strings.Cut(line, ":")
+	return name, value, ok && name != "" && name[0] != '-' && !strings.ContainsFunc(name, func(r rune) bool {
+		return (r < 'A' || r > 'Z') && (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_'
+	})
+}
+
+// isHeaderName tells a header from the first key of a YAML body that follows with no blank line.
+func isHeaderName(name string) bool {
+	if key := foldKey(name); key == "apiversion" || key == "kind" {
+		return false
+	}
+	return strings.Contains(name, "-") || 'A' <= name[0] && name[0] <= 'Z'
+}
+
+// cutMessage is cutHeader for text that may or may not be a MIME message.
+func cutMessage(text string) (h header, body string, ok bool) {
+	if strings.HasPrefix(strings.TrimLeft(text, whitespace), "#!") {
+		return header{}, "", false
+	}
+	line, rest := cutLine(text)
+	for text != "" && (!isContent(line) || strings.HasPrefix(line, "From ")) {
+		text = rest
+		line, rest = cutLine(text)
+	}
+	// Parts that lost their top headers must still be kept apart.
+	if boundary, ok := strings.CutPrefix(strings.Trim(line, blanks), "--"); ok && boundary != "-" {
+		first, _ := cutHeader(rest)
+		return header{contentType: `multipart/mixed; boundary="` + boundary + `"`}, text, first.contentType != ""
+	}
+	h, body = cutHeader(text)
+	return h, body, h.hasVersion || h.contentType != ""
+}
+
+// splitMultipart calls visit with each part, headers included, and returns the text outside them.
+func splitMultipart(body, boundary string, visit func(part string)) (preamble, epilogue string) {
+	if boundary = strings.TrimRight(boundary, blanks); boundary == "" {
+		return body, ""
+	}
+	delimiter := "--" + boundary
+	preamble = body
+	// The first delimiter sets the indentation. One that is indented further is a part's content.
+	start, indent := -1, len(body)
+	for rest := body; rest != ""; {
+		at := len(body) - len(rest)
+		var line string
+		line, rest = cutLine(rest)
+		tail, ok := strings.CutPrefix(strings.Trim(line, blanks), delimiter)
+		if !ok || tail != "" && tail != "--" || indentOf(line) > indent {
+			continue
+		}
+		if start < 0 {
+			preamble, indent = body[:at], indentOf(line)
+		} else {
+			// The line end before a delimiter is the delimiter's.
+			visit(dedent(strings.TrimSuffix(strings.TrimSuffix(body[start:at], "\n"), "\r"), indent))
+		}
+		if tail == "--" {
+			return preamble, rest
+		}
+		start = len(body) - len(rest)
+	}
+	if start >= 0 {
+		visit(dedent(body[start:], indent))
+	}
+	return preamble, ""
+}
+
+// attachment returns the Content-Disposition that gives a part a file name.
+func attachment(filename string) string {
+	if filename == "" {
+		return ""
+	}
+	return mime.FormatMediaType("attachment", map[string]string{"filename": filename})
+}

@@ -1,0 +1,81 @@
+// Package userdata takes nodeboot's documents out of user-data, and packs them into it.
+//
+// User-data is shared with other programs and often holds their secrets. Unwrap therefore hands on
+// nodeboot's documents alone, and no problem quotes anything from the input.
+package userdata
+
+import (
+	"io"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+// MediaType marks a MIME part as nodeboot's.
+const MediaType = "application/vnd.nodeboot+yaml"
+
+// The limits that bound the time and memory which any input can cost.
+const (
+	MaxInput     = 1 << 20 // bytes, as supplied
+	MaxUnpacked  = 4 << 20 // bytes, of everything that is decompressed
+	MaxLayers    = 8       // of gzip, base64, MIME and archives around one document
+	MaxDocuments = 1000    // of nodeboot's own
+)
+
+// Document is exactly one nodeboot document, in YAML or JSON. It may not parse.
+type Document struct {
+	// Source names the file or the part: "node.yaml", "user-data part 2.1 (pool.yaml)".
+	Source string `json:"source"`
+	// Line is the number of lines before Text in that file, or in that part's body.
+	Line int `json:"line"`
+	// Text is UTF-8, dedented, with no BOM and no document marker. Every line ends in LF.
+	Text string `json:"text"`
+}
+
+// Read returns all of r, or a diag.Problem if that is more than MaxInput.
+func Read(name string, r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxInput+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxInput {
+		return nil, tooLarge(name)
+	}
+	return data, nil
+}
+
+func tooLarge(name string) diag.Problem {
+	return diag.Newf(diag.Invalid, "userdata.limit", diag.In(name), "the input is larger than the limit of %d MiB", MaxInput>>20).
+		Fixf("Check that this is the right file, and have the node download large payloads instead.")
+}
+
+// Join returns one YAML stream from which Unwrap reads the same texts again.
+func Join(docs []Document) []byte {
+	var stream []byte
+	for _, doc := range docs {
+		stream = append(stream, "---\n"...)
+		stream = append(stream, terminate(doc.Text)...)
+	}
+	return stream
+}
+
+// IsForeign reports whether data is recognisably user-data of some other kind than a bare nodeboot
+// document: something wrapped, a script, cloud-config, or a document with another apiVersion.
+func IsForeign(data []byte) bool {
+	text := decodeText(string(data))
+	if isGzip(text) || isBase64(text) || typeByPrefix(text) != "" {
+		return true
+	}
+	if _, _, ok := cutMessage(text); ok {
+		return true
+	}
+	text = cleanLines(text)
+	if isScript(text, "") {
+		return true
+	}
+	for doc := range splitStream(text) {
+		if id := identify(doc.Text); id.otherAPI && !id.ours {
+			return true
+		}
+	}
+	return false
+}
