@@ -1,0 +1,83 @@
+//go:build e2e
+
+package guest
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// kubeletReleases pins each minor version, so that every run tests the same binary.
+var kubeletReleases = map[string]string{
+	"1.21": "1.21.2", "1.22": "1.22.4", "1.23": "1.23.6", "1.24": "1.24.3",
+	"1.25": "1.25.3", "1.29": "1.29.4", "1.30": "1.30.3", "1.31": "1.31.4",
+	"1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3",
+}
+
+// Kubelet returns the path, on this machine, of a kubelet such as "1.30". It
+// comes from conda-forge, unless a variable such as NODEBOOT_KUBELET_1_30 names one.
+func Kubelet(t *testing.T, version string) string {
+	t.Helper()
+	variable := "NODEBOOT_KUBELET_" + strings.ReplaceAll(version, ".", "_")
+	if path := os.Getenv(variable); path != "" {
+		return path
+	}
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		t.Fatalf("kubelet %s is needed. Install micromamba, or set %s to a linux/amd64 binary.", version, variable)
+	}
+	return filepath.Join(Conda(t, "kubernetes-node", cmp.Or(kubeletReleases[version], version)), "kubelet")
+}
+
+// Conda installs a conda-forge package in the cache, and returns its bin directory.
+func Conda(t *testing.T, name, version string) string {
+	t.Helper()
+	spec := name + "=" + version
+	dir := cached(t, name+"-"+version, spec, func(dir string) {
+		host(t, "micromamba", "create", "--quiet", "--yes", "--prefix", filepath.Join(dir, "env"),
+			"--override-channels", "--channel", "conda-forge", spec)
+	})
+	return filepath.Join(dir, "env", "bin")
+}
+
+// built holds the programs of this test run, by package.
+var built struct {
+	sync.Mutex
+	programs map[string]string
+}
+
+// Build compiles one of this module's commands, such as "./cmd/nodeboot", for a
+// guest. It does so once in a test run.
+func Build(t *testing.T, pkg string) File {
+	t.Helper()
+	built.Lock()
+	defer built.Unlock()
+	if _, ok := built.programs[pkg]; !ok {
+		path := filepath.Join(t.TempDir(), "program")
+		cmd := exec.Command(tool(t, "go"), "build", "-trimpath", "-ldflags=-s -w", "-o", path, pkg)
+		cmd.Dir = moduleRoot(t)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH=amd64")
+		output(t, cmd)
+		program, err := os.ReadFile(path)
+		require.NoError(t, err)
+		if built.programs == nil {
+			built.programs = map[string]string{}
+		}
+		built.programs[pkg] = string(program)
+	}
+	return Executable(built.programs[pkg])
+}
+
+func nodebootProgram(t *testing.T) File {
+	t.Helper()
+	if path := os.Getenv("NODEBOOT_BINARY"); path != "" {
+		return HostProgram(path)
+	}
+	return Build(t, "./cmd/nodeboot")
+}
