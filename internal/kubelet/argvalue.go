@@ -1,0 +1,142 @@
+package kubelet
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+// resolve finds the flag that a name means. For a field that has no flag, it makes one up that has no name.
+func resolve(typed string) (Flag, bool) {
+	if flag, ok := flagNamed(typed); ok {
+		return flag, true
+	}
+	if key, ok := fieldSpelt(typed); ok {
+		if flag, ok := flagSetting(key); ok {
+			return flag, true
+		}
+		return Flag{Field: key, syntax: syntaxOf(shapeAt(key))}, true
+	}
+	if flag, ok := flagWhere(func(f Flag) bool { return sameLetters(f.Name, typed) }); ok {
+		return flag, true
+	}
+	return Flag{Name: typed}, false
+}
+
+// fieldSpelt returns the key of the field that has this name in camelCase or kebab-case.
+func fieldSpelt(typed string) (string, bool) {
+	keys := fieldKeys()
+	if i := slices.IndexFunc(keys, func(key string) bool { return sameLetters(key, typed) }); i >= 0 {
+		return keys[i], true
+	}
+	return "", false
+}
+
+func sameLetters(a, b string) bool {
+	letters := func(r rune) rune {
+		if r == '-' || r == '_' || r == '.' {
+			return -1
+		}
+		return r
+	}
+	return strings.EqualFold(strings.Map(letters, a), strings.Map(letters, b))
+}
+
+// add checks a value and records it. arg has the name as it was typed.
+func (p *argsParser) add(flag Flag, arg Arg, secret bool) {
+	switch {
+	case flag.Name == "config" || flag.Name == "config-dir":
+		p.fail(arg.Place, "Put the settings themselves under kubelet.config.",
+			"--%s cannot be set here, as nodeboot uses it to deliver settings", flag.Name)
+		return
+	case flag.Name == "help" || flag.Name == "h" || flag.Name == "version":
+		p.fail(arg.Place, "Remove it.", "--%s makes the kubelet exit at once", flag.Name)
+		return
+	case strings.ContainsFunc(arg.Value, unprintable):
+		p.fail(arg.Place, "Remove it. If it cannot be seen, type the value again.",
+			"the value of --%s has a line break, or a control or invisible character", arg.Name)
+		return
+	case strings.Contains(arg.Value, "$(") || strings.Contains(arg.Value, "${") || strings.HasPrefix(arg.Value, "$"):
+		p.report.Add(diag.Newf(diag.Warning, "not-expanded", arg.Place,
+			argsPrefix+"the $ in --%s reaches the kubelet as it is", arg.Name).
+			Fixf("Write the value itself. Variables and commands are not expanded."))
+	}
+	if flag.Name == "" && flag.syntax == asString && shapeAt(flag.Field).kind == kindList {
+		p.addStructured(flag.Field, arg)
+		return
+	}
+	if b, ok := yamlBool(arg.Value); ok && flag.syntax == asBool {
+		arg.Value = ValueOf(b).String()
+	}
+	values := []string{arg.Value}
+	if flag.syntax == asOnePair { // the kubelet would take a comma as part of the value, and then refuse that
+		values = strings.Split(arg.Value, ",")
+	}
+	for _, value := range values {
+		switch {
+		case flag.Accepts(value):
+			p.addParsed(flag, Arg{Name: flag.Name, Value: value, Place: arg.Place}, arg.Name)
+		case secret:
+			p.fail(arg.Place, "Give it "+flag.syntax.String()+".", "--%s has a value that it cannot take", arg.Name)
+		default:
+			p.fail(arg.Place, "Give it "+flag.syntax.String()+".", "--%s cannot take %.60q", arg.Name, value)
+		}
+	}
+}
+
+func (p *argsParser) addParsed(flag Flag, arg Arg, typed string) {
+	entries, before := flag.entries(arg), len(p.report)
+	for _, e := range entries {
+		if cause, fix := checkValue(e); cause != "" {
+			p.fail(arg.Place, fix, "--%s: %s", typed, cause)
+		}
+	}
+	switch {
+	case len(p.report) > before:
+	case flag.Name != "":
+		p.args = append(p.args, arg)
+	default:
+		for _, e := range entries {
+			e.Arg = Arg{}
+			p.fields = append(p.fields, e)
+		}
+	}
+}
+
+// syntaxOf returns the syntax for a field that is spelt as a flag.
+func syntaxOf(s *shape) syntax {
+	switch {
+	case s.kind == kindBool:
+		return asBool
+	case s.kind == kindInt && s.max < 1<<32:
+		return asInt32
+	case s.kind == kindInt:
+		return asInt64
+	case s.kind == kindFloat:
+		return asFloat
+	case s.kind == kindDuration:
+		return asDuration
+	case s.kind == kindMap:
+		return asPairs
+	case s.kind == kindList && s.elem.kind == kindString:
+		return asList
+	}
+	return asString
+}
+
+// addStructured reads a list that no flag syntax covers, as YAML or JSON.
+func (p *argsParser) addStructured(key string, arg Arg) {
+	var doc yaml.Node
+	d := decoder{}
+	if yaml.Unmarshal([]byte("["+strings.TrimSuffix(strings.TrimPrefix(arg.Value, "["), "]")+"]"), &doc) == nil {
+		d.leaf(key, doc.Content[0], shapeAt(key), arg.Place)
+	}
+	if len(d.entries) == 0 {
+		p.fail(arg.Place, "Give it a JSON list in single quotes, or set "+configPrefix+key+".",
+			"--%s cannot take %.60q", arg.Name, arg.Value)
+	}
+	p.fields = append(p.fields, d.entries...)
+}

@@ -1,0 +1,255 @@
+package kubelet
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+// Target is the kubelet that entries are meant for.
+type Target struct {
+	Version  Version
+	Gates    []string // the feature gates that it lists; nil if unknown
+	Consumed []string // flags that the distribution takes itself, and that are therefore always valid
+}
+
+// Check returns the entries that the kubelet can be given, and what is wrong with the others.
+// What depends on a version that is unknown, or newer than the tables, is a warning.
+// So is what the host's own settings could still put right: Setup.Deliver has the last word on that.
+func (t Target) Check(entries []Entry) (accepted []Entry, _ diag.Report) {
+	var report diag.Report
+	add := func(p diag.Problem) {
+		if !slices.Contains(report, p) { // the leaves of one flag share its problems
+			report.Add(p)
+		}
+	}
+	for _, e := range entries {
+		problems := t.problems(e)
+		if t.unlistedGate(e) && !problems.Failed() {
+			add(diag.Newf(diag.Warning, "unknown-feature-gate", e.Place,
+				"kubelet %v does not list the feature gate %s, so it is left out", t.Version, gateOf(e)).
+				Fixf("%sA gate that has graduated is always on, and an unknown one stops the kubelet.", didYouMean("", gateOf(e), t.Gates)))
+			continue
+		}
+		for _, p := range problems {
+			add(p)
+		}
+		if !problems.Failed() {
+			accepted = append(accepted, e)
+		}
+	}
+	for _, c := range t.Version.conflicts(accepted) {
+		first := c.entries[0]
+		if !c.certain {
+			add(diag.Newf(diag.Warning, c.id, first.Place, "%s", c.cause).Fixf("%s Otherwise the kubelet exits, unless the host's own settings see to it.", c.fix))
+			continue
+		}
+		add(diag.Newf(diag.Invalid, c.id, first.Place, "%s", c.cause).Fixf("%s", c.fix))
+		accepted = filter(accepted, func(e Entry) bool { return !slices.Contains(c.entries, e) })
+	}
+	report.Add(t.Version.droppedThresholds(accepted)...)
+	return accepted, report
+}
+
+func gateOf(e Entry) string { return strings.TrimPrefix(e.Key, keyGates+".") }
+
+func (t Target) unlistedGate(e Entry) bool {
+	return t.Gates != nil && strings.HasPrefix(e.Key, keyGates+".") && e.Value != Null && !slices.Contains(t.Gates, gateOf(e))
+}
+
+// problems judges one entry by itself.
+func (t Target) problems(e Entry) diag.Report {
+	var report diag.Report
+	name, isFlag := strings.CutPrefix(e.name(), "--")
+	flag, _ := flagNamed(name)
+	switch {
+	case isFlag && slices.Contains(t.Consumed, name):
+		return nil
+	case !e.known():
+		return diag.Report{t.unknown(e)}
+	case isFlag:
+		report = t.lifetime(e.Place, e.name(), flag.Since, flag.Removed, flag.instead)
+	case !IsPeriodKey(e.Key) || !e.Value.isZero(): // a list that is only being cleared asks for nothing
+		report = t.lifetime(e.Place, e.name(), FieldSince(e.Key), 0, "")
+	}
+	if report.Failed() {
+		return report
+	}
+	for _, row := range datedValues {
+		if e.Key == row.key && e.Value.String() == row.value {
+			report.Add(t.lifetime(e.Place, e.name()+"="+row.value, row.since, row.removed, row.instead)...)
+		}
+	}
+	if e.flagOnly() {
+		return append(report, flag.checkText(e)...)
+	}
+	return slices.Concat(report, t.checkMapKey(e), t.checkBounds(e))
+}
+
+const externalCloud = "Use --cloud-provider=external, with that cloud's controller manager."
+
+// datedValues lists the values that came or went while their flag or field stayed.
+var datedValues = []struct {
+	key, value     string
+	since, removed Version
+	instead        string
+}{
+	{"--cloud-provider", "openstack", 0, 26, externalCloud},
+	{"--cloud-provider", "aws", 0, 27, externalCloud},
+	{"--cloud-provider", "azure", 0, 30, externalCloud},
+	{"--cloud-provider", "vsphere", 0, 30, externalCloud},
+	{"--cloud-provider", "gce", 0, 31, externalCloud},
+	{"--container-runtime", "docker", 0, 24, "Use a CRI runtime such as containerd, with --container-runtime-endpoint."},
+	{"memorySwap.swapBehavior", "UnlimitedSwap", 0, 30, "Use LimitedSwap."},
+	{"memorySwap.swapBehavior", "NoSwap", 30, 0, ""},
+}
+
+// lifetime reports something that the version does not have yet, or no longer has.
+func (t Target) lifetime(place diag.Place, name string, since, removed Version, instead string) diag.Report {
+	severity, actual := diag.Invalid, fmt.Sprintf(", and this is %v", t.Version)
+	if t.Version == 0 {
+		severity, actual = diag.Warning, ""
+	}
+	switch {
+	case removed != 0 && !t.Version.before(removed):
+		return diag.Report{diag.Newf(severity, "removed", place,
+			"%s was removed in %v, and is fatal to a kubelet from then on%s", name, removed, actual).Fixf("%s", instead)}
+	case t.Version < since:
+		return diag.Report{diag.Newf(severity, "too-new", place, "%s needs kubelet %v or later%s", name, since, actual).
+			Fixf("Leave it out on older kubelets.")}
+	}
+	return nil
+}
+
+// unknownName is an error, unless the name could be newer than the tables.
+func (t Target) unknownName(id string, e Entry, cause, fix string) diag.Problem {
+	if t.Version > Newest {
+		return diag.Newf(diag.Warning, id, e.Place, "%s in kubelet %v, the newest that nodeboot knows", cause, Newest).
+			Fixf("%s It is passed to kubelet %v unchecked.", fix, t.Version)
+	}
+	return diag.Newf(diag.Invalid, id, e.Place, "%s", cause).Fixf("%s", fix)
+}
+
+func (t Target) unknown(e Entry) diag.Problem {
+	if !e.flagOnly() {
+		return t.unknownName("unknown-field", e, e.name()+": unknown field", fieldAdvice(e.Key))
+	}
+	name := strings.TrimPrefix(e.Key, "--")
+	if key, ok := fieldSpelt(name); ok {
+		return t.unknownName("unknown-flag", e, e.Key+" is a configuration field and not a flag",
+			"Remove it here, and set "+configPrefix+key+" in nodeboot's configuration.")
+	}
+	var names []string
+	for _, flag := range flags {
+		names = append(names, flag.Name)
+	}
+	return t.unknownName("unknown-flag", e, e.Key+": unknown flag",
+		didYouMean("--", name, append(names, fieldKeys()...))+"`kubelet --help` lists the flags.")
+}
+
+func fieldAdvice(key string) string {
+	path, _ := locate(key)
+	name, parent := path[len(path)-1], configShape()
+	for _, step := range path[:len(path)-1] {
+		parent = parent.child(step)
+	}
+	if flag, ok := flagWhere(func(f Flag) bool { return sameLetters(f.Name, key) }); ok {
+		if flag.Field != "" {
+			return "Did you mean " + flag.Field + "?"
+		}
+		if _, isField := fieldSpelt(key); !isField {
+			return "This exists only as a flag. Put --" + flag.Name + " under kubelet.args."
+		}
+	}
+	if advice := didYouMean("", name, parent.fieldNames()); advice != "" {
+		return strings.TrimSpace(advice)
+	}
+	for _, other := range fieldKeys() {
+		if strings.HasSuffix("."+other, "."+name) && len(path) > 1 {
+			return "Check the indentation. Did you mean " + configPrefix + other + "?"
+		}
+	}
+	return "`nodeboot schema` lists the fields."
+}
+
+// didYouMean returns a question and a space, or nothing if no name is near.
+func didYouMean(prefix, typed string, known []string) string {
+	if near := diag.Closest(typed, known); near != "" {
+		return "Did you mean " + prefix + near + "? "
+	}
+	return ""
+}
+
+// checkText judges an entry that holds a flag's text.
+func (f Flag) checkText(e Entry) diag.Report {
+	text := e.Value.String()
+	if !f.Accepts(text) {
+		return diag.Report{diag.Newf(diag.Invalid, "bad-value", e.Place, "%s has a value that it cannot take", e.Key).
+			Fixf("Give it %v.", f.syntax)}
+	}
+	if f.syntax != asLabels {
+		return nil
+	}
+	var report diag.Report
+	for _, label := range items(text) {
+		key, value, _ := strings.Cut(label, "=")
+		switch key = strings.TrimSpace(key); {
+		case !validLabel(key, strings.TrimSpace(value)):
+			report.Add(diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: %.80q is not a valid label", e.Key, key).
+				Fixf("Keep its name and its value to 63 letters, digits, dashes, dots and underscores each."))
+		case reservedLabel(key):
+			report.Add(diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: a kubelet may not give itself the label %s", e.Key, key).
+				Fixf("Use a prefix of your own or node.kubernetes.io, or set the label with kubectl."))
+		}
+	}
+	return report
+}
+
+func (t Target) checkMapKey(e Entry) diag.Report {
+	field, key, inMap := strings.Cut(e.Key, ".")
+	known := mapKeys(field)
+	if !inMap || known == nil || slices.Contains(known, key) {
+		return nil
+	}
+	cause := fmt.Sprintf("%s: unknown key %.60q", strings.TrimSuffix(e.name(), "."+key), key)
+	return diag.Report{t.unknownName("unknown-field", e, cause, suggest(key, known))}
+}
+
+func (t Target) checkBounds(e Entry) diag.Report {
+	low, high, bounded := bounds(e.Key)
+	n, isInt := e.Value.integer()
+	if !bounded || !isInt || n >= low && n <= high || !e.fromFlag() && t.Version.defaults(e) {
+		return nil
+	}
+	problem := diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: %d is out of range", e.name(), n)
+	if high == math.MaxInt64 {
+		return diag.Report{problem.Fixf("Give it %d or more.", low)}
+	}
+	return diag.Report{problem.Fixf("Give it a number from %d to %d.", low, high)}
+}
+
+// droppedThresholds warns of the default thresholds that --eviction-hard leaves out.
+func (v Version) droppedThresholds(entries []Entry) diag.Report {
+	given := within(entries, keyEvictionHard)
+	i := slices.IndexFunc(given, Entry.fromFlag)
+	if i < 0 || given[i].Value == emptyMap { // an empty flag can only mean to turn them all off
+		return nil
+	}
+	var signals, restated []string
+	for _, e := range v.defaultThresholds() {
+		// The threshold for image inodes came late, and lists that were complete before it are no mistake.
+		if _, ok := find(given, e.Key); !ok && (len(signals) > 0 || !strings.HasSuffix(e.Key, "imagefs.inodesFree")) {
+			signal := strings.TrimPrefix(e.Key, keyEvictionHard+".")
+			signals, restated = append(signals, signal), append(restated, signal+"<"+e.Value.String())
+		}
+	}
+	if len(signals) == 0 {
+		return nil
+	}
+	return diag.Report{diag.Newf(diag.Warning, "eviction-thresholds-off", given[i].Place,
+		"--eviction-hard turns off the thresholds that it leaves out: %s", strings.Join(signals, ", ")).
+		Fixf("Add %s, or set kubelet.config.evictionHard, which keeps the others.", strings.Join(restated, ","))}
+}

@@ -1,0 +1,246 @@
+package kubelet
+
+import "slices"
+
+// Flag is a kubelet flag and the versions that have it.
+type Flag struct {
+	Name    string
+	Field   string  // the key that it sets, if it has one
+	Since   Version // zero if Oldest has it
+	Removed Version // the first version without it, or zero
+
+	syntax  syntax
+	instead string // what to do once it is removed
+}
+
+// Flags returns every flag that a kubelet from Oldest to Newest has, but for --help and --version.
+func Flags() []Flag { return slices.Clone(flags) }
+
+// In reports whether the version has the flag.
+func (f Flag) In(v Version) bool { return v >= f.Since && (f.Removed == 0 || v < f.Removed) }
+
+func flagNamed(name string) (Flag, bool) {
+	return flagWhere(func(f Flag) bool { return f.Name == name })
+}
+
+// flagSetting returns the flag that sets this key, or the map that holds it.
+func flagSetting(key string) (Flag, bool) {
+	return flagWhere(func(f Flag) bool { return f.Field != "" && under(key, f.Field) })
+}
+
+func flagWhere(match func(Flag) bool) (Flag, bool) {
+	if i := slices.IndexFunc(flags, match); i >= 0 {
+		return flags[i], true
+	}
+	return Flag{}, false
+}
+
+const (
+	noSuccessor     = "Remove it. Nothing takes its place."
+	noDockershim    = "Remove it. It went with the kubelet's built-in support for Docker."
+	runtimeNetworks = "Remove it, and set up pod networking in the container runtime's configuration."
+	noCadvisor      = "Remove it. The kubelet no longer takes cAdvisor's options."
+	noKlog          = "Remove it. The kubelet logs to standard error, which the journal keeps."
+	noKlogButRKE2   = noKlog + " RKE2 still takes this flag, so it is fine with the rke2 layout."
+)
+
+var flags = []Flag{
+	// Flags that set a field.
+	{Name: "address", syntax: asIP, Field: "address"},
+	{Name: "allowed-unsafe-sysctls", syntax: asList, Field: "allowedUnsafeSysctls"},
+	{Name: "anonymous-auth", syntax: asBool, Field: "authentication.anonymous.enabled"},
+	{Name: "authentication-token-webhook", syntax: asBool, Field: "authentication.webhook.enabled"},
+	{Name: "authentication-token-webhook-cache-ttl", syntax: asDuration, Field: "authentication.webhook.cacheTTL"},
+	{Name: "authorization-mode", syntax: asString, Field: "authorization.mode"},
+	{Name: "authorization-webhook-cache-authorized-ttl", syntax: asDuration, Field: "authorization.webhook.cacheAuthorizedTTL"},
+	{Name: "authorization-webhook-cache-unauthorized-ttl", syntax: asDuration, Field: "authorization.webhook.cacheUnauthorizedTTL"},
+	{Name: "cgroup-driver", syntax: asString, Field: "cgroupDriver"},
+	{Name: "cgroup-root", syntax: asString, Field: "cgroupRoot"},
+	{Name: "cgroups-per-qos", syntax: asBool, Field: "cgroupsPerQOS"},
+	{Name: "client-ca-file", syntax: asString, Field: "authentication.x509.clientCAFile"},
+	{Name: "cluster-dns", syntax: asList, Field: "clusterDNS"},
+	{Name: "cluster-domain", syntax: asString, Field: "clusterDomain"},
+	{Name: "container-log-max-files", syntax: asInt32, Field: "containerLogMaxFiles"},
+	{Name: "container-log-max-size", syntax: asString, Field: "containerLogMaxSize"},
+	{Name: "container-runtime-endpoint", syntax: asString, Field: "containerRuntimeEndpoint"},
+	{Name: "contention-profiling", syntax: asBool, Field: "enableContentionProfiling"},
+	{Name: "cpu-cfs-quota", syntax: asBool, Field: "cpuCFSQuota"},
+	{Name: "cpu-cfs-quota-period", syntax: asDuration, Field: "cpuCFSQuotaPeriod"},
+	{Name: "cpu-manager-policy", syntax: asString, Field: "cpuManagerPolicy"},
+	{Name: "cpu-manager-policy-options", syntax: asOnePair, Field: "cpuManagerPolicyOptions", Since: 22},
+	{Name: "cpu-manager-reconcile-period", syntax: asDuration, Field: "cpuManagerReconcilePeriod"},
+	{Name: "enable-controller-attach-detach", syntax: asBool, Field: "enableControllerAttachDetach"},
+	{Name: "enable-debugging-handlers", syntax: asBool, Field: "enableDebuggingHandlers"},
+	{Name: "enable-server", syntax: asBool, Field: "enableServer"},
+	{Name: "enforce-node-allocatable", syntax: asList, Field: "enforceNodeAllocatable"},
+	{Name: "event-burst", syntax: asInt32, Field: "eventBurst"},
+	{Name: "event-qps", syntax: asInt32, Field: "eventRecordQPS"},
+	{Name: "eviction-hard", syntax: asThresholds, Field: "evictionHard"},
+	{Name: "eviction-max-pod-grace-period", syntax: asInt32, Field: "evictionMaxPodGracePeriod"},
+	{Name: "eviction-minimum-reclaim", syntax: asPairs, Field: "evictionMinimumReclaim"},
+	{Name: "eviction-pressure-transition-period", syntax: asDuration, Field: "evictionPressureTransitionPeriod"},
+	{Name: "eviction-soft", syntax: asThresholds, Field: "evictionSoft"},
+	{Name: "eviction-soft-grace-period", syntax: asPairs, Field: "evictionSoftGracePeriod"},
+	{Name: "fail-cgroupv1", syntax: asBool, Field: "failCgroupV1", Since: 31},
+	{Name: "fail-swap-on", syntax: asBool, Field: "failSwapOn"},
+	{Name: "feature-gates", syntax: asGates, Field: "featureGates"},
+	{Name: "file-check-frequency", syntax: asDuration, Field: "fileCheckFrequency"},
+	{Name: "hairpin-mode", syntax: asString, Field: "hairpinMode"},
+	{Name: "healthz-bind-address", syntax: asIP, Field: "healthzBindAddress"},
+	{Name: "healthz-port", syntax: asInt32, Field: "healthzPort"},
+	{Name: "http-check-frequency", syntax: asDuration, Field: "httpCheckFrequency"},
+	{Name: "image-gc-high-threshold", syntax: asInt32, Field: "imageGCHighThresholdPercent"},
+	{Name: "image-gc-low-threshold", syntax: asInt32, Field: "imageGCLowThresholdPercent"},
+	{Name: "image-service-endpoint", syntax: asString, Field: "imageServiceEndpoint"},
+	{Name: "iptables-drop-bit", syntax: asInt32, Field: "iptablesDropBit", Removed: 31, instead: noSuccessor},
+	{Name: "iptables-masquerade-bit", syntax: asInt32, Field: "iptablesMasqueradeBit", Removed: 31, instead: noSuccessor},
+	{Name: "kernel-memcg-notification", syntax: asBool, Field: "kernelMemcgNotification"},
+	{Name: "kube-api-burst", syntax: asInt32, Field: "kubeAPIBurst"},
+	{Name: "kube-api-content-type", syntax: asString, Field: "contentType"},
+	{Name: "kube-api-qps", syntax: asInt32, Field: "kubeAPIQPS"},
+	{Name: "kube-reserved", syntax: asPairs, Field: "kubeReserved"},
+	{Name: "kube-reserved-cgroup", syntax: asString, Field: "kubeReservedCgroup"},
+	{Name: "kubelet-cgroups", syntax: asString, Field: "kubeletCgroups"},
+	{Name: "local-storage-capacity-isolation", syntax: asBool, Field: "localStorageCapacityIsolation", Since: 25},
+	{Name: "log-flush-frequency", syntax: asDuration, Field: "logging.flushFrequency"},
+	{Name: "log-json-info-buffer-size", syntax: asQuantity, Field: "logging.options.json.infoBufferSize", Since: 23},
+	{Name: "log-json-split-stream", syntax: asBool, Field: "logging.options.json.splitStream", Since: 23},
+	{Name: "log-text-info-buffer-size", syntax: asQuantity, Field: "logging.options.text.infoBufferSize", Since: 30},
+	{Name: "log-text-split-stream", syntax: asBool, Field: "logging.options.text.splitStream", Since: 30},
+	{Name: "logging-format", syntax: asString, Field: "logging.format"},
+	{Name: "make-iptables-util-chains", syntax: asBool, Field: "makeIPTablesUtilChains"},
+	{Name: "manifest-url", syntax: asString, Field: "staticPodURL"},
+	{Name: "manifest-url-header", syntax: asHeaders, Field: "staticPodURLHeader"},
+	{Name: "max-open-files", syntax: asInt64, Field: "maxOpenFiles"},
+	{Name: "max-pods", syntax: asInt32, Field: "maxPods"},
+	{Name: "memory-manager-policy", syntax: asString, Field: "memoryManagerPolicy"},
+	{Name: "minimum-image-ttl-duration", syntax: asDuration, Field: "imageMinimumGCAge"},
+	{Name: "node-status-max-images", syntax: asInt32, Field: "nodeStatusMaxImages"},
+	{Name: "node-status-update-frequency", syntax: asDuration, Field: "nodeStatusUpdateFrequency"},
+	{Name: "oom-score-adj", syntax: asInt32, Field: "oomScoreAdj"},
+	{Name: "pod-cidr", syntax: asString, Field: "podCIDR"},
+	{Name: "pod-manifest-path", syntax: asString, Field: "staticPodPath"},
+	{Name: "pod-max-pids", syntax: asInt64, Field: "podPidsLimit"},
+	{Name: "pods-per-core", syntax: asInt32, Field: "podsPerCore"},
+	{Name: "port", syntax: asInt32, Field: "port"},
+	{Name: "protect-kernel-defaults", syntax: asBool, Field: "protectKernelDefaults"},
+	{Name: "provider-id", syntax: asString, Field: "providerID"},
+	{Name: "qos-reserved", syntax: asPairs, Field: "qosReserved"},
+	{Name: "read-only-port", syntax: asInt32, Field: "readOnlyPort"},
+	{Name: "register-node", syntax: asBool, Field: "registerNode"},
+	{Name: "register-with-taints", syntax: asTaints, Field: "registerWithTaints"},
+	{Name: "registry-burst", syntax: asInt32, Field: "registryBurst"},
+	{Name: "registry-qps", syntax: asInt32, Field: "registryPullQPS"},
+	{Name: "reserved-cpus", syntax: asString, Field: "reservedSystemCPUs"},
+	{Name: "reserved-memory", syntax: asMemory, Field: "reservedMemory"},
+	{Name: "resolv-conf", syntax: asString, Field: "resolvConf"},
+	{Name: "rotate-certificates", syntax: asBool, Field: "rotateCertificates"},
+	{Name: "rotate-server-certificates", syntax: asBool, Field: "serverTLSBootstrap"},
+	{Name: "runonce", syntax: asBool, Field: "runOnce"},
+	{Name: "runtime-request-timeout", syntax: asDuration, Field: "runtimeRequestTimeout"},
+	{Name: "serialize-image-pulls", syntax: asBool, Field: "serializeImagePulls"},
+	{Name: "streaming-connection-idle-timeout", syntax: asDuration, Field: "streamingConnectionIdleTimeout"},
+	{Name: "sync-frequency", syntax: asDuration, Field: "syncFrequency"},
+	{Name: "system-cgroups", syntax: asString, Field: "systemCgroups"},
+	{Name: "system-reserved", syntax: asPairs, Field: "systemReserved"},
+	{Name: "system-reserved-cgroup", syntax: asString, Field: "systemReservedCgroup"},
+	{Name: "tls-cert-file", syntax: asString, Field: "tlsCertFile"},
+	{Name: "tls-cipher-suites", syntax: asList, Field: "tlsCipherSuites"},
+	{Name: "tls-min-version", syntax: asString, Field: "tlsMinVersion"},
+	{Name: "tls-private-key-file", syntax: asString, Field: "tlsPrivateKeyFile"},
+	{Name: "topology-manager-policy", syntax: asString, Field: "topologyManagerPolicy"},
+	{Name: "topology-manager-policy-options", syntax: asPairs, Field: "topologyManagerPolicyOptions", Since: 26},
+	{Name: "topology-manager-scope", syntax: asString, Field: "topologyManagerScope"},
+	{Name: "v", syntax: asLevel, Field: "logging.verbosity"},
+	{Name: "volume-plugin-dir", syntax: asString, Field: "volumePluginDir"},
+	{Name: "volume-stats-agg-period", syntax: asDuration, Field: "volumeStatsAggPeriod"},
+
+	// Flags alone. --seccomp-default and --vmodule add to their fields and do not set them.
+	{Name: "bootstrap-kubeconfig", syntax: asString},
+	{Name: "cert-dir", syntax: asString},
+	{Name: "cloud-provider", syntax: asString},
+	{Name: "config", syntax: asString},
+	{Name: "config-dir", syntax: asString, Since: 28},
+	{Name: "exit-on-lock-contention", syntax: asBool},
+	{Name: "experimental-allocatable-ignore-eviction", syntax: asBool},
+	{Name: "experimental-mounter-path", syntax: asString},
+	{Name: "hostname-override", syntax: asString},
+	{Name: "housekeeping-interval", syntax: asDuration},
+	{Name: "image-credential-provider-bin-dir", syntax: asString},
+	{Name: "image-credential-provider-config", syntax: asString},
+	{Name: "kubeconfig", syntax: asString},
+	{Name: "lock-file", syntax: asString},
+	{Name: "maximum-dead-containers", syntax: asInt32},
+	{Name: "maximum-dead-containers-per-container", syntax: asInt32},
+	{Name: "minimum-container-ttl-duration", syntax: asDuration},
+	{Name: "node-ip", syntax: asString},
+	{Name: "node-labels", syntax: asLabels},
+	{Name: "root-dir", syntax: asString},
+	{Name: "runtime-cgroups", syntax: asString},
+	{Name: "seccomp-default", syntax: asBool, Since: 22},
+	{Name: "vmodule", syntax: asModules},
+
+	// Flags alone that are gone, oldest first.
+	{Name: "chaos-chance", syntax: asFloat, Removed: 22, instead: noSuccessor},
+	{Name: "redirect-container-streaming", syntax: asBool, Removed: 22, instead: noSuccessor},
+	{Name: "experimental-bootstrap-kubeconfig", syntax: asString, Removed: 23, instead: "Use --bootstrap-kubeconfig."},
+	{Name: "seccomp-profile-root", syntax: asString, Removed: 23, instead: "Remove it, and keep the profiles in the seccomp directory under --root-dir."},
+	{Name: "cni-bin-dir", syntax: asString, Removed: 24, instead: runtimeNetworks},
+	{Name: "cni-cache-dir", syntax: asString, Removed: 24, instead: runtimeNetworks},
+	{Name: "cni-conf-dir", syntax: asString, Removed: 24, instead: runtimeNetworks},
+	{Name: "network-plugin", syntax: asString, Removed: 24, instead: runtimeNetworks},
+	{Name: "network-plugin-mtu", syntax: asInt32, Removed: 24, instead: runtimeNetworks},
+	{Name: "non-masquerade-cidr", syntax: asString, Removed: 24, instead: runtimeNetworks},
+	{Name: "docker", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "docker-endpoint", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "docker-env-metadata-whitelist", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "docker-only", syntax: asBool, Removed: 24, instead: noDockershim},
+	{Name: "docker-root", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "docker-tls", syntax: asBool, Removed: 24, instead: noDockershim},
+	{Name: "docker-tls-ca", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "docker-tls-cert", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "docker-tls-key", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "experimental-dockershim-root-directory", syntax: asString, Removed: 24, instead: noDockershim},
+	{Name: "image-pull-progress-deadline", syntax: asDuration, Removed: 24, instead: noDockershim},
+	{Name: "dynamic-config-dir", syntax: asString, Removed: 24, instead: "Remove it, and put the settings in kubelet.config."},
+	{Name: "experimental-check-node-capabilities-before-mount", syntax: asBool, Removed: 24, instead: noSuccessor},
+	{Name: "experimental-logging-sanitization", syntax: asBool, Removed: 24, instead: noSuccessor},
+	{Name: "really-crash-for-testing", syntax: asBool, Removed: 24, instead: noSuccessor},
+	{Name: "experimental-kernel-memcg-notification", syntax: asBool, Removed: 25, instead: "Use --kernel-memcg-notification."},
+	{Name: "add-dir-header", syntax: asBool, Removed: 26, instead: noKlog},
+	{Name: "log-backtrace-at", syntax: asString, Removed: 26, instead: noKlog},
+	{Name: "log-dir", syntax: asString, Removed: 26, instead: noKlog},
+	{Name: "one-output", syntax: asBool, Removed: 26, instead: noKlog},
+	{Name: "skip-headers", syntax: asBool, Removed: 26, instead: noKlog},
+	{Name: "skip-log-headers", syntax: asBool, Removed: 26, instead: noKlog},
+	{Name: "alsologtostderr", syntax: asBool, Removed: 26, instead: noKlogButRKE2},
+	{Name: "log-file", syntax: asString, Removed: 26, instead: noKlogButRKE2},
+	{Name: "log-file-max-size", syntax: asUint64, Removed: 26, instead: noKlogButRKE2},
+	{Name: "logtostderr", syntax: asBool, Removed: 26, instead: noKlogButRKE2},
+	{Name: "stderrthreshold", syntax: asString, Removed: 26, instead: noKlogButRKE2},
+	{Name: "container-runtime", syntax: asString, Removed: 27, instead: "Remove it. --container-runtime-endpoint alone chooses the runtime."},
+	{Name: "master-service-namespace", syntax: asString, Removed: 27, instead: noSuccessor},
+	{Name: "azure-container-registry-config", syntax: asString, Removed: 30, instead: "Use a credential provider, with --image-credential-provider-config."},
+	{Name: "keep-terminated-pod-volumes", syntax: asBool, Removed: 31, instead: noSuccessor},
+	{Name: "cloud-config", syntax: asString, Removed: 34, instead: "Remove it, and give the file to the cloud controller manager."},
+	{Name: "register-schedulable", syntax: asBool, Removed: 34, instead: "Use --register-with-taints to keep pods off a new node."},
+	{Name: "pod-infra-container-image", syntax: asString, Removed: 35, instead: "Remove it, and set the sandbox image in the container runtime's configuration."},
+	{Name: "application-metrics-count-limit", syntax: asInt64, Removed: 37, instead: noCadvisor},
+	{Name: "boot-id-file", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "container-hints", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "containerd", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "containerd-namespace", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "enable-load-reader", syntax: asBool, Removed: 37, instead: noCadvisor},
+	{Name: "event-storage-age-limit", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "event-storage-event-limit", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "global-housekeeping-interval", syntax: asDuration, Removed: 37, instead: noCadvisor},
+	{Name: "log-cadvisor-usage", syntax: asBool, Removed: 37, instead: noCadvisor},
+	{Name: "machine-id-file", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "storage-driver-buffer-duration", syntax: asDuration, Removed: 37, instead: noCadvisor},
+	{Name: "storage-driver-db", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "storage-driver-host", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "storage-driver-password", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "storage-driver-secure", syntax: asBool, Removed: 37, instead: noCadvisor},
+	{Name: "storage-driver-table", syntax: asString, Removed: 37, instead: noCadvisor},
+	{Name: "storage-driver-user", syntax: asString, Removed: 37, instead: noCadvisor},
+}

@@ -1,0 +1,103 @@
+package kubelet
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+// The fields of graceful node shutdown.
+const (
+	KeyGracePeriod       = "shutdownGracePeriod"
+	KeyCriticalPeriod    = "shutdownGracePeriodCriticalPods"
+	KeyPeriodsByPriority = "shutdownGracePeriodByPodPriority"
+)
+
+// IsPeriodKey reports whether key is one of the fields of graceful node shutdown.
+func IsPeriodKey(key string) bool {
+	return key == KeyGracePeriod || key == KeyCriticalPeriod || key == KeyPeriodsByPriority
+}
+
+// Periods is how long pods get at shutdown: a total of which Critical is the last part, or else a list.
+type Periods struct {
+	Total, Critical time.Duration
+	ByPriority      []PriorityPeriod
+}
+
+// PriorityPeriod is the time for the pods from one priority up to the next in the list.
+type PriorityPeriod struct {
+	Priority int32
+	Period   time.Duration
+}
+
+// longestPeriod keeps absurd periods, and their sums, from overflowing.
+const longestPeriod = 100 * 365 * 24 * time.Hour
+
+// PeriodsOf returns the periods that the entries set.
+func PeriodsOf(entries []Entry) Periods {
+	p := Periods{
+		Total:    valueAt(entries, KeyGracePeriod).duration(),
+		Critical: valueAt(entries, KeyCriticalPeriod).duration(),
+	}
+	for _, item := range valueAt(entries, KeyPeriodsByPriority).list() {
+		fields, _ := item.(map[string]any)
+		priority, _ := fields["priority"].(int64)
+		seconds, _ := fields["shutdownGracePeriodSeconds"].(int64)
+		const most = int64(longestPeriod / time.Second)
+		period := time.Duration(min(max(seconds, -most), most)) * time.Second
+		p.ByPriority = append(p.ByPriority, PriorityPeriod{Priority: int32(priority), Period: period})
+	}
+	return p
+}
+
+// Need returns the delay that logind must allow, in whole seconds. Zero means that graceful shutdown is off.
+func (p Periods) Need() time.Duration {
+	need := min(p.Total, longestPeriod)
+	if len(p.ByPriority) > 0 {
+		need = 0
+		for _, group := range p.ByPriority {
+			need = min(need+min(max(group.Period, 0), longestPeriod), longestPeriod)
+		}
+	}
+	return (max(need, 0) + time.Second - 1).Truncate(time.Second)
+}
+
+// Entries returns all three fields, so that the form in use clears the other. Before 1.23 there is no list to clear.
+func (p Periods) Entries(v Version, place diag.Place) []Entry {
+	entries := []Entry{
+		{Key: KeyGracePeriod, Value: ValueOf(p.Total.String()), Place: place},
+		{Key: KeyCriticalPeriod, Value: ValueOf(p.Critical.String()), Place: place},
+	}
+	if len(p.ByPriority) == 0 && !v.hasField(KeyPeriodsByPriority) {
+		return entries
+	}
+	list := []map[string]int64{}
+	for _, group := range p.ByPriority {
+		list = append(list, map[string]int64{
+			"priority":                   int64(group.Priority),
+			"shutdownGracePeriodSeconds": int64(group.Period / time.Second),
+		})
+	}
+	return append(entries, Entry{Key: KeyPeriodsByPriority, Value: ValueOf(list), Place: place})
+}
+
+func (p Periods) String() string {
+	switch {
+	case p.Need() == 0:
+		return "off"
+	case len(p.ByPriority) > 0:
+		var groups []string
+		for _, group := range p.ByPriority {
+			groups = append(groups, fmt.Sprintf("%s from priority %d", seconds(group.Period), group.Priority))
+		}
+		return strings.Join(groups, ", ")
+	case p.Critical == 0:
+		return seconds(p.Total)
+	}
+	return fmt.Sprintf("%s, the last %s for critical pods", seconds(p.Total), seconds(p.Critical))
+}
+
+func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" }

@@ -1,0 +1,275 @@
+package kubelet
+
+import (
+	"encoding/csv"
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// syntax is how a flag's value is written.
+type syntax int
+
+const (
+	asString syntax = iota
+	asBool
+	asInt32
+	asInt64
+	asUint64
+	asLevel
+	asFloat
+	asDuration
+	asQuantity
+	asIP
+	asList
+	asPairs
+	asOnePair
+	asThresholds
+	asGates
+	asHeaders
+	asTaints
+	asMemory
+	asLabels
+	asModules
+)
+
+// String describes the syntax, to follow "is not" or "takes".
+func (s syntax) String() string {
+	return [...]string{
+		asString:     "text",
+		asBool:       "true or false",
+		asInt32:      "a whole number below 2147483648",
+		asInt64:      "a whole number",
+		asUint64:     "a whole number from 0 up",
+		asLevel:      "a level from 0 up",
+		asFloat:      "a number",
+		asDuration:   "a duration with a unit, such as 45s or 2m30s",
+		asQuantity:   "a quantity such as 500Mi, 1G or 200m",
+		asIP:         "an IP address",
+		asList:       "a list such as a,b",
+		asPairs:      "a list such as key=value,key=value",
+		asOnePair:    "a pair such as key=value",
+		asThresholds: "a list such as memory.available<250Mi,nodefs.available<10%",
+		asGates:      "a list such as GateA=true,GateB=false",
+		asHeaders:    "a list such as Name:value,Name:value",
+		asTaints:     "a list such as key=value:NoSchedule,key:NoExecute",
+		asMemory:     "a reservation such as 0:memory=1Gi,hugepages-1Gi=2Gi",
+		asLabels:     "a list such as key=value,key=value",
+		asModules:    "a list such as pattern=4,pattern=2",
+	}[s]
+}
+
+// accumulates reports whether a repeat of the flag adds to the value of a key instead of replacing it.
+func (s syntax) accumulates() bool {
+	return s == asList || s == asHeaders || s == asMemory || s == asLabels || s == asModules
+}
+
+// Accepts reports whether a kubelet that has the flag can parse this value.
+func (f Flag) Accepts(text string) bool {
+	_, ok := f.syntax.parse(text)
+	return ok
+}
+
+// parse reads a value as the kubelet does, and returns it as a file would hold it.
+// It returns nil for a value that the kubelet takes and ignores.
+func (s syntax) parse(text string) (any, bool) {
+	switch s {
+	case asBool:
+		return valid(strconv.ParseBool(text))
+	case asInt32:
+		return valid(strconv.ParseInt(text, 0, 32))
+	case asInt64:
+		return valid(strconv.ParseInt(text, 0, 64))
+	case asUint64:
+		return valid(strconv.ParseUint(text, 0, 64))
+	case asLevel:
+		return valid(strconv.ParseUint(text, 10, 31))
+	case asFloat:
+		f, err := strconv.ParseFloat(text, 64)
+		return f, err == nil && !math.IsNaN(f) && !math.IsInf(f, 0)
+	case asDuration:
+		d, err := time.ParseDuration(text)
+		return d.String(), err == nil
+	case asQuantity:
+		q, ok := parseQuantity(text)
+		return q.String(), ok
+	case asIP:
+		if text == "" {
+			return nil, true
+		}
+		return text, net.ParseIP(text) != nil
+	case asList:
+		if text == "" {
+			return []string{}, true
+		}
+		return valid(csv.NewReader(strings.NewReader(text)).Read())
+	case asPairs:
+		return parsePairs(items(text), "=", asString)
+	case asOnePair:
+		return parsePairs([]string{text}, "=", asString)
+	case asThresholds:
+		return parsePairs(items(text), "<", asString)
+	case asGates:
+		return parsePairs(items(text), "=", asBool)
+	case asModules:
+		_, ok := parsePairs(items(text), "=", asLevel)
+		return text, ok
+	case asHeaders:
+		return parseHeaders(text)
+	case asTaints:
+		return parseTaints(text)
+	case asMemory:
+		return parseMemory(text)
+	default:
+		return text, true
+	}
+}
+
+func valid[T any](value T, err error) (any, bool) { return value, err == nil }
+
+func items(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+}
+
+func parseQuantity(text string) (resource.Quantity, bool) {
+	// The parser works out every digit of 1e-999999999.
+	if i := strings.LastIndexAny(text, "eE"); i >= 0 && len(text)-i > len("e-100") {
+		return resource.Quantity{}, false
+	}
+	q, err := resource.ParseQuantity(text)
+	return q, err == nil
+}
+
+func parsePairs(pairs []string, separator string, values syntax) (map[string]any, bool) {
+	parsed := map[string]any{}
+	for _, pair := range pairs {
+		key, text, found := strings.Cut(pair, separator)
+		value, ok := values.parse(strings.TrimSpace(text))
+		if !found || !ok {
+			return nil, false
+		}
+		parsed[strings.TrimSpace(key)] = value
+	}
+	return parsed, true
+}
+
+func parseHeaders(text string) (map[string]any, bool) {
+	headers := map[string]any{}
+	for _, pair := range items(text) {
+		name, value, found := strings.Cut(pair, ":")
+		if !found {
+			return nil, false
+		}
+		name = strings.TrimSpace(name)
+		earlier, _ := headers[name].([]string)
+		headers[name] = append(earlier, strings.TrimSpace(value))
+	}
+	return headers, true
+}
+
+var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
+
+func parseTaints(text string) ([]any, bool) {
+	taints := []any{}
+	if text == "" {
+		return taints, true
+	}
+	for spec := range strings.SplitSeq(text, ",") {
+		pair, effect, _ := strings.Cut(spec, ":")
+		key, value, _ := strings.Cut(pair, "=")
+		if !validLabel(key, value) || !slices.Contains(taintEffects, effect) {
+			return nil, false
+		}
+		taint := map[string]any{"key": key, "effect": effect}
+		if value != "" {
+			taint["value"] = value
+		}
+		taints = append(taints, taint)
+	}
+	return taints, true
+}
+
+func parseMemory(text string) (any, bool) {
+	if text == "" {
+		return nil, true
+	}
+	var reservations []any
+	for spec := range strings.SplitSeq(text, ";") {
+		number, pairs, _ := strings.Cut(spec, ":")
+		node, err := strconv.ParseInt(number, 10, 32)
+		limits, ok := parsePairs(strings.Split(pairs, ","), "=", asQuantity)
+		for name := range limits {
+			ok = ok && (name == "memory" || strings.HasPrefix(name, "hugepages-"))
+		}
+		if err != nil || !ok {
+			return nil, false
+		}
+		reservations = append(reservations, map[string]any{"numaNode": node, "limits": limits})
+	}
+	return reservations, true
+}
+
+// format undoes parse. Some values take more than one use of their flag.
+func (s syntax) format(tree any) []string {
+	switch t := tree.(type) {
+	case map[string]any:
+		pairs := s.formatPairs(t)
+		if s == asOnePair {
+			return pairs
+		}
+		return []string{strings.Join(pairs, ",")}
+	case []any:
+		var parts []string
+		for _, item := range t {
+			parts = append(parts, s.formatItem(item))
+		}
+		if s == asMemory { // before 1.24, a use holds one NUMA node
+			return parts
+		}
+		return []string{strings.Join(parts, ",")}
+	}
+	return []string{fmt.Sprint(tree)}
+}
+
+func (s syntax) formatPairs(tree map[string]any) []string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(tree)) {
+		switch s {
+		case asThresholds:
+			pairs = append(pairs, fmt.Sprintf("%s<%v", key, tree[key]))
+		case asHeaders:
+			values, _ := tree[key].([]any)
+			for _, value := range values {
+				pairs = append(pairs, fmt.Sprintf("%s:%v", key, value))
+			}
+		default:
+			pairs = append(pairs, fmt.Sprintf("%s=%v", key, tree[key]))
+		}
+	}
+	return pairs
+}
+
+func (s syntax) formatItem(item any) string {
+	fields, _ := item.(map[string]any)
+	switch {
+	case s == asMemory:
+		limits, _ := fields["limits"].(map[string]any)
+		return fmt.Sprintf("%v:%s", fields["numaNode"], strings.Join(s.formatPairs(limits), ","))
+	case s == asTaints && fields["value"] == nil:
+		return fmt.Sprintf("%v:%v", fields["key"], fields["effect"])
+	case s == asTaints:
+		return fmt.Sprintf("%v=%v:%v", fields["key"], fields["value"], fields["effect"])
+	}
+	text := fmt.Sprint(item)
+	if text == "" || strings.ContainsAny(text, `,"`) {
+		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return text
+}
