@@ -1,0 +1,97 @@
+package containerd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// NRI says how far a node is from honouring the annotations of NRI's ulimit-adjuster plugin.
+type NRI string
+
+// The states of NRI, least ready first.
+const (
+	NRIUnsupported NRI = "unsupported" // containerd is older than 1.7.7
+	NRIOff         NRI = "off"
+	NRINoAdjuster  NRI = "no-adjuster" // NRI is on, but the plugin does not run
+	NRIReady       NRI = "ready"
+)
+
+// Every release of the adjuster reads the first key. Later ones read the second too, and prefer it.
+const (
+	annotationKey      = "ulimits.nri.containerd.io/container."
+	newerAnnotationKey = "ulimits.noderesource.dev/container."
+)
+
+// ulimit is an entry of an OCI spec's rlimits, or of the adjuster's annotation.
+type ulimit struct {
+	Type       string
+	Soft, Hard rlimit.Amount
+}
+
+// setOf lets the last entry of a type win, as runc does: NRI may add its own after a base spec's.
+func setOf(entries []ulimit) rlimit.Set {
+	set := rlimit.Set{}
+	for _, e := range entries {
+		resource := rlimit.Resource(strings.TrimPrefix(strings.ToLower(e.Type), "rlimit_"))
+		if slices.Contains(rlimit.Resources(), resource) {
+			set[resource] = rlimit.Limit{Soft: e.Soft, Hard: e.Hard}
+		}
+	}
+	return set
+}
+
+// Annotation returns the pod annotation that gives the container this nofile on any node.
+func (c Container) Annotation(nofile rlimit.Limit) (key, value string) {
+	return annotationKey + c.Name, fmt.Sprintf("- type: RLIMIT_NOFILE\n  soft: %d\n  hard: %d\n", nofile.Soft, nofile.Hard)
+}
+
+// annotation reports whether the pod asks for a nofile for this container, and whether the
+// container's spec has just that.
+func (r record) annotation(pod map[string]string) (asked, granted bool) {
+	text, ok := pod[newerAnnotationKey+r.name]
+	if !ok {
+		text = pod[annotationKey+r.name]
+	}
+	if text == "" {
+		return false, false
+	}
+	var entries []ulimit
+	if yaml.Unmarshal([]byte(text), &entries) != nil {
+		return true, false
+	}
+	want, asked := setOf(entries)[rlimit.NoFile]
+	got, pinned := r.pinned[rlimit.NoFile]
+	return asked, asked && pinned && got == want
+}
+
+// adjusterRuns looks for the plugin by name, as a pod or on the host, because containerd does not
+// list NRI's plugins. One that runs proves that NRI is on: it exits when it cannot connect.
+func adjusterRuns(records []record, all procfs.Procs) bool {
+	const name = "ulimit-adjuster"
+	inPod := func(r record) bool { return strings.Contains(r.image, name) }
+	onHost := func(p procfs.Proc) bool {
+		comm, _ := p.Comm()
+		return strings.Contains(comm, name[:12]) // the kernel cuts "10-ulimit-adjuster" to 15 bytes
+	}
+	return slices.ContainsFunc(records, inPod) || slices.ContainsFunc(all, onHost)
+}
+
+// nriWithoutAdjuster asks the kernel whether NRI listens, since its socket file outlives it.
+func nriWithoutAdjuster(root rootfs.Root, version string) NRI {
+	v := make([]int, 3)
+	_, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d.%d", &v[0], &v[1], &v[2])
+	switch {
+	case err == nil && slices.Compare(v, []int{1, 7, 7}) < 0:
+		return NRIUnsupported
+	case strings.Contains(root.Value("/proc/1/net/unix")+"\n", "/nri.sock\n"):
+		return NRINoAdjuster
+	}
+	return NRIOff
+}
