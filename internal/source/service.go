@@ -34,6 +34,12 @@ func (s service) fetch(ctx context.Context, o Options) (Result, error) {
 			"Name a service with --metadata-endpoint, or use --source file:PATH or --source none.",
 		}
 	}
+	result, err := s.askAny(ctx, endpoints, o)
+	return result, advise(err, s.fix+" "+orChoose)
+}
+
+// askAny tries each endpoint in turn, again and again. Of their errors, the first one's is the telling one.
+func (s service) askAny(ctx context.Context, endpoints func() []string, o Options) (Result, error) {
 	httpClient := metadataClient()
 	defer httpClient.CloseIdleConnections()
 
@@ -52,7 +58,7 @@ func (s service) fetch(ctx context.Context, o Options) (Result, error) {
 		}
 		return first
 	})
-	return result, advise(err, s.fix+" "+orChoose)
+	return result, err
 }
 
 // metadataClient uses no proxy and follows no redirect: either would hand the token to another host.
