@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build linux
 
 // Package guest boots QEMU guests with a real systemd, logind, containerd and
 // kubelet, and gives tests the verbs to work in them.
