@@ -96,7 +96,9 @@ func (p *argsParser) flag() {
 		return // an empty word, or the dash of a pasted list
 	}
 	if !validName(typed) {
-		p.fail(start.place, "Write each flag as --name=value. Variables are not expanded.", "%.40q is not the name of a flag", typed)
+		shown, _, _ := strings.Cut(typed, ":") // what follows was meant as the value, and may be secret
+		p.fail(start.place, "Write each flag as --name=value. Variables are not expanded.",
+			"the word that starts with %.40q is not a flag", shown)
 		return
 	}
 	flag, known := resolve(typed)

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,6 +33,9 @@ type File struct {
 
 // ParseFile reads a host's YAML or JSON file. Unknown fields and odd values are kept, so that a copy loses nothing.
 func ParseFile(path string, data []byte) (File, error) {
+	if json.Valid(data) { // JSON may escape a slash, which the YAML library does not take
+		data = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, "/").Replace(string(data)))
+	}
 	var doc yaml.Node
 	if err := yaml.Unmarshal(data, &doc); err != nil {
 		return File{Path: path}, fmt.Errorf("%s: %w", path, err)

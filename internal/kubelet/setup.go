@@ -30,7 +30,11 @@ func (s Setup) Effective() []Resolved {
 		switch {
 		case e.flagOnly():
 		case !s.Version.hasField(e.Key):
-			e.Key, e.Value = e.name(), ValueOf(e.Arg.Value)
+			text := e.Arg.Value
+			if flag.syntax == asDuration {
+				text = e.Value.String()
+			}
+			e.Key, e.Value = e.name(), ValueOf(text)
 		case flag.replacesMap():
 			stack.hide(e, func(lower Entry) bool { return !lower.fromFlag() && under(lower.Key, flag.Field) })
 		}

@@ -125,7 +125,9 @@ func shapeAt(key string) *shape {
 	return s
 }
 
-// fieldKeys lists the key of every field that is not a struct, in order.
+// FieldKeys returns the key of every field in Newest that is not a struct, sorted.
+func FieldKeys() []string { return slices.Clone(fieldKeys()) }
+
 var fieldKeys = sync.OnceValue(func() []string { return keysOf(configShape(), "") })
 
 func keysOf(s *shape, prefix string) []string {

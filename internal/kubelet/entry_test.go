@@ -1,0 +1,74 @@
+package kubelet
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestValue(t *testing.T) {
+	assert.Equal(t, Value(`"a<1 & \"b\""`), ValueOf(`a<1 & "b"`))
+	assert.Equal(t, `a<1 & "b"`, ValueOf(`a<1 & "b"`).String())
+	assert.Equal(t, `["a"]`, ValueOf([]string{"a"}).String())
+	assert.Equal(t, int64(1<<62+1), ValueOf(1<<62+1).tree())
+	out, err := json.Marshal([]Value{"58", `"x"`, ""})
+	require.NoError(t, err)
+	assert.JSONEq(t, `[58,"x",null]`, string(out))
+}
+
+func TestSecret(t *testing.T) {
+	for line, want := range map[string]bool{
+		"--manifest-url-header=Authorization:abc":                  true,
+		"--manifest-url-header=no-colon":                           true,
+		"--manifest-url=https://me:pw@example.com/p":               true,
+		"--manifest-url=https://example.com/p?sig=abc":             true,
+		"--storage-driver-password=abc":                            true,
+		"--join-token=abc":                                         true,
+		"--node-labels=token=abc":                                  true,
+		"--manifest-url=https://example.com/a@b":                   false,
+		"--authentication-token-webhook=true":                      false,
+		"--feature-gates=KubeletEnsureSecretPulledImages=true":     false,
+		"--container-runtime-endpoint=unix:///run/containerd.sock": false,
+	} {
+		assert.Equal(t, want, Entries(hostArgs(line))[0].Secret(), line)
+	}
+	assert.False(t, Entry{Key: "configMapAndSecretChangeDetectionStrategy", Value: `"Get"`}.Secret())
+}
+
+// The tables name fields by key, which the compiler cannot check.
+func TestTablesNameRealFields(t *testing.T) {
+	keys := slices.Concat(zeroMeansDefault, pathFields)
+	for _, row := range newFields {
+		keys = append(keys, row.keys...)
+	}
+	for _, row := range gatedFields {
+		keys = append(keys, row.key)
+	}
+	for _, row := range datedValues {
+		keys = append(keys, row.key)
+	}
+	for _, key := range keys {
+		assert.True(t, Entry{Key: key}.known(), key)
+	}
+}
+
+func TestFlagsFitTheirFields(t *testing.T) {
+	kinds := map[syntax]kind{
+		asString: kindString, asIP: kindString, asBool: kindBool, asInt32: kindInt, asInt64: kindInt, asLevel: kindInt,
+		asDuration: kindDuration, asQuantity: kindQuantity, asList: kindList, asTaints: kindList, asMemory: kindList,
+		asPairs: kindMap, asOnePair: kindMap, asThresholds: kindMap, asGates: kindMap, asHeaders: kindMap,
+	}
+	seen := map[string]bool{}
+	for _, f := range Flags() {
+		assert.False(t, seen[f.Name], "%s is listed twice", f.Name)
+		seen[f.Name] = true
+		assert.Equal(t, f.Removed != 0, f.instead != "", f.Name)
+		if f.Field != "" && f.Field != keyFlushFrequency {
+			require.NotNil(t, shapeAt(f.Field), f.Name)
+			assert.Equal(t, kinds[f.syntax], shapeAt(f.Field).kind, f.Name)
+		}
+	}
+}
