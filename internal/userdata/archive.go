@@ -29,15 +29,30 @@ func (u *unwrapper) archive(p part) {
 		u.damaged(p, p.body, errArchive)
 		return
 	}
-	for i, node := range entries {
-		var entry struct{ Type, Content, Filename string }
-		if node.Decode(&entry.Content) != nil {
-			_ = node.Decode(&entry) // cloud-init skips an entry of any other shape
-		}
-		// Aliases can repeat one content many times over.
-		if !u.spend(p, len(entry.Type)+len(entry.Content)+len(entry.Filename)) {
+	for i := range entries {
+		entry := resolve(&entries[i])
+		mediaType, filename, content := lookUp(entry, "type"), lookUp(entry, "filename"), entry.Value+lookUp(entry, "content")
+		// Aliases can repeat one entry many times over.
+		if !u.spend(p, len(entry.Content)+len(mediaType)+len(filename)+len(content)) {
 			return
 		}
-		u.walk(p.child(i+1, header{contentType: entry.Type, disposition: attachment(entry.Filename)}, entry.Content))
+		u.walk(p.child(i+1, header{contentType: mediaType, disposition: attachment(filename)}, content))
 	}
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Alias != nil {
+		return node.Alias
+	}
+	return node
+}
+
+// lookUp returns a map's scalar, or "". Decoding into a struct would take quadratic time in the keys.
+func lookUp(node *yaml.Node, key string) string {
+	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
+		if node.Content[i].Value == key {
+			return resolve(node.Content[i+1]).Value
+		}
+	}
+	return ""
 }

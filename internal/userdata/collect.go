@@ -86,6 +86,10 @@ func (c *collector) addPart(p part) {
 	}
 	name := p.source()
 	if mediaType := p.header.mediaType(); mediaType == "" || mediaType == typePlain {
+		if h, inner, ok := cutMessage(body); ok {
+			c.addPart(p.child(1, h, inner))
+			return
+		}
 		// Karpenter and nodeadm go by the type alone, so give it one where the content shows it.
 		if pieces, ok := classify(name, decodeText(body)); ok {
 			for _, found := range pieces {
@@ -139,7 +143,7 @@ func classify(name, text string) (pieces []piece, ok bool) {
 	}
 	clean, byPrefix := cleanLines(text), typeByPrefix(text)
 	var docs []Document
-	if !isScript(clean, "") {
+	if byPrefix != typeArchive && !isScript(clean, "") {
 		docs = slices.Collect(splitStream(clean))
 	} else if byPrefix == "" {
 		return nil, false
@@ -153,17 +157,23 @@ func classify(name, text string) (pieces []piece, ok bool) {
 		switch id, last := identify(doc.Text), len(pieces)-1; {
 		case id.ours && last >= 0 && pieces[last].header.contentType == MediaType:
 			pieces[last].body += string(Join([]Document{doc}))
-		case id.ours && typeByPrefix(doc.Text) != "": // a first comment that passes for something else
+		case id.ours && needsMarker(doc.Text):
 			add(MediaType, string(Join([]Document{doc})))
 		case id.ours:
 			add(MediaType, doc.Text)
 		case id.otherAPI && strings.Contains(doc.Text, "node.eks.aws/"):
 			add(typeNodeConfig, doc.Text)
-		case typeByPrefix(doc.Text) != "":
-			add(typeByPrefix(doc.Text), doc.Text)
+		case typeByPrefix(doc.Text) == typeCloudConfig:
+			add(typeCloudConfig, doc.Text)
 		default:
 			return nil, false
 		}
 	}
 	return pieces, true
+}
+
+// needsMarker reports whether a document's first line would pass for something else without "---" above it.
+func needsMarker(text string) bool {
+	_, _, isMessage := cutMessage(text)
+	return isMessage || typeByPrefix(text) != "" || isScript(text, "")
 }

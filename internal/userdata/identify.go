@@ -67,6 +67,7 @@ type identity struct {
 	ours                bool // either one is nodeboot's
 	otherAPI, otherKind bool
 	apiVersions         int
+	hasHeader           bool // of the next MIME part, whose boundary was missed
 }
 
 // identify reads a document's identity, however broken its syntax is.
@@ -85,6 +86,8 @@ func identify(text string) identity {
 			ours := hasPrefixFold(value, "nodeboot/")
 			id.ours, id.otherAPI = id.ours || ours, id.otherAPI || !ours && value != ""
 			id.apiVersions++
+		case "contenttype", "contenttransferencoding", "contentdisposition":
+			id.hasHeader = true
 		case "kind":
 			ours := strings.EqualFold(value, "NodebootConfig")
 			id.ours, id.otherKind = id.ours || ours, id.otherKind || !ours && value != ""

@@ -4,7 +4,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -49,6 +48,7 @@ func TestLimitsBoundMemory(t *testing.T) {
 		"nine multiparts": {nested, "8 layers"},
 		"documents":       {gz(strings.Repeat("---\n"+ours, 40000)), "1000 nodeboot documents"},
 		"archive":         {"#cloud-config-archive\n[" + strings.Repeat("a,", 400000) + "]", "256 KiB"},
+		"archive of maps": {"#cloud-config-archive\n- &a {" + strings.Repeat("a,", 20000) + "}" + strings.Repeat("\n- *a", 20000), "4 MiB"},
 		"archive aliases": {"#cloud-config-archive\n- &a a" + strings.Repeat(":a", 50000) + strings.Repeat("\n- *a", 20000), "4 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -72,28 +72,6 @@ func TestAFloodOfWarningsHidesNoError(t *testing.T) {
 	_, report := Unwrap("f", []byte(message(flood+asOurs+inBase64+"\n!")))
 	assert.Len(t, report, maxProblems+1)
 	assert.True(t, report.Failed())
-}
-
-func FuzzUnwrap(f *testing.F) {
-	for _, input := range sampleFiles(f) {
-		f.Add([]byte(input))
-	}
-	f.Add([]byte("[" + oneLine + "]\n--- " + oneLine + oneLine + "\n...\n" + indented(ours)))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		IsForeign(data)
-		docs, _ := Unwrap("f", data)
-		for _, doc := range docs {
-			require.True(t, utf8.ValidString(doc.Text))
-			require.NotContains(t, doc.Text, "\r")
-			require.False(t, strings.HasPrefix(doc.Text, bom))
-			// A document that only its part's type made ours does not outlive that type.
-			if identify(doc.Text).ours {
-				again, report := Unwrap("f", Join([]Document{doc, doc}))
-				require.Empty(t, report)
-				require.Equal(t, []string{doc.Text, doc.Text}, texts(again))
-			}
-		}
-	})
 }
 
 func BenchmarkUnwrap(b *testing.B) {

@@ -85,7 +85,12 @@ func cutHeader(text string) (h header, body string) {
 		case indentOf(line) > indentOf(text) && !isField && !strings.ContainsAny(content[:1], "#{[-"):
 			value = content // a folded line
 		default:
-			return h, body
+			// What looks like the body's first key is a header after all if a MIME header follows.
+			if rest = skipToHeader(body); rest == "" {
+				return h, body
+			}
+			last, body = nil, rest
+			continue
 		}
 		if last != nil && len(*last) < longest {
 			*last = strings.TrimSpace(*last + " " + value)
@@ -94,6 +99,28 @@ func cutHeader(text string) (h header, body string) {
 	}
 	return h, ""
 }
+
+// skipToHeader returns text from the first MIME header in its opening run of fields, or "".
+func skipToHeader(text string) string {
+	for text != "" {
+		line, rest := cutLine(text)
+		name, _, isField := cutField(line)
+		switch {
+		case !isField || isIdentityKey(name):
+			return ""
+		case isMIMEHeader(name):
+			return text
+		}
+		text = rest
+	}
+	return ""
+}
+
+func isMIMEHeader(name string) bool {
+	return hasPrefixFold(name, "Content-") || strings.EqualFold(name, "MIME-Version")
+}
+
+func isIdentityKey(name string) bool { return foldKey(name) == "apiversion" || foldKey(name) == "kind" }
 
 // cutField splits "name: value", where the name is one word.
 func cutField(line string) (name, value string, ok bool) {
@@ -105,10 +132,7 @@ func cutField(line string) (name, value string, ok bool) {
 
 // isHeaderName tells a header from the first key of a YAML body that follows with no blank line.
 func isHeaderName(name string) bool {
-	if key := foldKey(name); key == "apiversion" || key == "kind" {
-		return false
-	}
-	return strings.Contains(name, "-") || 'A' <= name[0] && name[0] <= 'Z'
+	return !isIdentityKey(name) && (strings.Contains(name, "-") || 'A' <= name[0] && name[0] <= 'Z')
 }
 
 // cutMessage is cutHeader for text that may or may not be a MIME message.

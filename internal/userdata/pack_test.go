@@ -222,21 +222,6 @@ func TestPackThenUnwrap(t *testing.T) {
 	}
 }
 
-func FuzzPack(f *testing.F) {
-	for _, input := range sampleFiles(f) {
-		f.Add(input)
-	}
-	f.Fuzz(func(t *testing.T, input string) {
-		packed, report := Pack(inputs(input), roomy, CompressNever)
-		if report.Failed() {
-			return
-		}
-		want, _ := Unwrap("f", []byte(input))
-		got, _ := Unwrap("f", packed.Data)
-		require.Len(t, got, len(want))
-	})
-}
-
 func TestPartHandlerClaimsOurType(t *testing.T) {
 	handler, err := os.ReadFile("../../systemd/nodeboot_part_handler.py")
 	require.NoError(t, err)

@@ -23,8 +23,8 @@ func decodeText(data string) string {
 
 // cleanLines ends lines with LF, and drops the byte order marks that concatenating files leaves behind.
 func cleanLines(text string) string {
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	return strings.ReplaceAll(strings.TrimPrefix(text, bom), "\n"+bom, "\n")
+	text = strings.ReplaceAll(text, bom, "")
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
 
 // cutLine returns the first line without its end, which is LF, CRLF or CR.

@@ -174,6 +174,9 @@ func (u *unwrapper) stream(p part) {
 		case !id.ours && !typed:
 		case !id.ours && (id.otherAPI && id.otherKind || typeByPrefix(doc.Text) != ""):
 			u.doubt(mistyped(diag.Warning, diag.Place{Source: p.place().Source, Line: doc.Line + 1}, "another program's document"))
+		case id.hasHeader:
+			u.add(diag.Newf(diag.Invalid, "userdata.mime", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another MIME part").
+				Fixf("Put the boundary line between them, spelt as declared and not indented."))
 		case id.apiVersions > 1 && id.otherAPI:
 			u.add(diag.Newf(diag.Invalid, "userdata.stream", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another program's").
 				Fixf("Put a line with three dashes (---) between them."))

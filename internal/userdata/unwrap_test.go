@@ -136,6 +136,7 @@ func TestUnwrapGivesTheCleanDocument(t *testing.T) {
 		"no closing boundary":  replace("\n--B--\n", ""),
 		"undashed closing":     replace("--B--", "--B"),
 		"blanks after --B":     strings.ReplaceAll(plain, "--B\n", "--B \t\n"),
+		"unknown header":       replace("Content-Type: multi", "subject: x\nContent-Type: multi"),
 		"folded header":        replace("; boundary", ";\n\tboundary"),
 		"header case":          replace("Content-Type: multipart/mixed; boundary", "content-type:Multipart/Mixed; BOUNDARY"),
 		"unquoted boundary":    strings.Replace(messageWith("==//==", ours), `"`, "", 2),
@@ -266,6 +267,7 @@ func TestUnwrapFaults(t *testing.T) {
 		"after the parts":         {message(script) + ours, 0, invalid, "after the closing"},
 		"script in our part":      {message(asOurs + "\n" + script), 0, invalid, "holds a script"},
 		"kubeadm in our part":     {message(good + "---\n" + kubeadm), 1, warning, "part 1:6: the part is typed"},
+		"no boundary between":     {message(good + " --B\n" + asScript + "\n" + script), 0, invalid, "with another MIME part"},
 		"no marker between":       {kubeadm + ours, 0, invalid, "runs together"},
 		"Latin-1":                 {"---\n" + ours + "# caf\xe9\n", 0, invalid, "user-data:6: the text is not UTF-8"},
 	} {

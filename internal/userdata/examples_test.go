@@ -1,0 +1,105 @@
+package userdata
+
+import (
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/mail"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+)
+
+const exampleDocument = `apiVersion: nodeboot/v1
+kind: NodebootConfig
+containerd:
+  limits:
+    nofile: {soft: 65536, hard: 1048576}
+shutdown:
+  gracePeriod: 45s
+`
+
+func TestExamplesInTheManual(t *testing.T) {
+	page, err := os.ReadFile("../../docs/user-data.md")
+	require.NoError(t, err)
+	for heading, deliver := range map[string]func(t *testing.T, example string) string{
+		"Terraform":    asTerraform,
+		"Karpenter":    asKarpenter,
+		"OpenStack":    asOpenStack,
+		"cloud-config": asWriteFiles,
+	} {
+		t.Run(heading, func(t *testing.T) {
+			block := regexp.MustCompile("(?s)\n### " + heading + "\n.*?```\\w+\n(.*?)```").FindSubmatch(page)
+			require.NotNil(t, block)
+			docs, report := unwrap(t, deliver(t, string(block[1])))
+			assert.Empty(t, report)
+			assert.Equal(t, []string{exampleDocument}, texts(docs))
+		})
+	}
+}
+
+// asTerraform renders cloudinit_config with its defaults: mixed line ends, gzip and base64.
+func asTerraform(t *testing.T, example string) string {
+	parts := regexp.MustCompile(`(?s)content_type = "(.*?)".*?<<-EOT\n(.*?\n) *EOT`).FindAllStringSubmatch(example, -1)
+	require.Len(t, parts, strings.Count(example, "part {"))
+	rendered := "Content-Type: multipart/mixed; boundary=\"MIMEBOUNDARY\"\nMIME-Version: 1.0\r\n"
+	for _, p := range parts {
+		rendered += fmt.Sprintf("\r\n--MIMEBOUNDARY\r\nContent-Transfer-Encoding: 7bit\r\nContent-Type: %s\r\nMime-Version: 1.0\r\n\r\n%s", p[1], dedent(p[2], indentOf(p[2])))
+	}
+	return b64(gz(rendered + "\r\n--MIMEBOUNDARY--\r\n"))
+}
+
+// asKarpenter parses strictly, keeps only each part's type, and adds a NodeConfig.
+func asKarpenter(t *testing.T, example string) string {
+	var class struct {
+		Spec struct {
+			UserData string `yaml:"userData"`
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(example), &class))
+	msg, err := mail.ReadMessage(strings.NewReader(class.Spec.UserData))
+	require.NoError(t, err)
+	_, params, err := mime.ParseMediaType(msg.Header.Get("Content-Type"))
+	require.NoError(t, err)
+	p, err := multipart.NewReader(msg.Body, params["boundary"]).NextPart()
+	require.NoError(t, err)
+	require.Equal(t, MediaType, p.Header.Get("Content-Type"))
+	body, err := io.ReadAll(p)
+	require.NoError(t, err)
+	return messageWith("//", asOurs+"\n"+string(body), "Content-Type: "+typeNodeConfig+"\n\n"+nodeConfig)
+}
+
+// asOpenStack packs the files that the example writes. nova serves user-data as it was given.
+func asOpenStack(t *testing.T, example string) string {
+	var files []Input
+	command := "nodeboot pack --for openstack"
+	for _, heredoc := range regexp.MustCompile(`(?s)cat > (\S+) <<'END'\n(.*?\n)END`).FindAllStringSubmatch(example, -1) {
+		files = append(files, Input{heredoc[1], []byte(heredoc[2])})
+		command += " " + heredoc[1]
+	}
+	require.Contains(t, example, command+" > user-data\n")
+	packed, report := Pack(files, Clouds()[1], CompressAuto)
+	require.Empty(t, report)
+	return string(packed.Data)
+}
+
+// asWriteFiles returns the file that cloud-init would write.
+func asWriteFiles(t *testing.T, example string) string {
+	docs, _ := unwrap(t, example)
+	require.Empty(t, docs, "it must not be applied as user-data too")
+	var config struct {
+		WriteFiles []struct{ Path, Content string } `yaml:"write_files"`
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(example), &config))
+	require.Len(t, config.WriteFiles, 1)
+	isRead, _ := path.Match("/etc/nodeboot/conf.d/*.yaml", config.WriteFiles[0].Path)
+	require.True(t, isRead)
+	return config.WriteFiles[0].Content
+}
