@@ -66,18 +66,15 @@ func isBase64(text string) bool {
 	if isGzip(head) || mentionsNodeboot(head) {
 		return true
 	}
-	head = decodeText(head)
-	return len(head) >= telling && !strings.ContainsFunc(head[:telling], func(r rune) bool {
-		return unicode.IsControl(r) && !unicode.IsSpace(r)
-	}) && utf8.ValidString(head[:lastRuneStart(head[:telling])])
-}
-
-func lastRuneStart(s string) int {
-	i := len(s) - 1
-	for i > 0 && i > len(s)-utf8.UTFMax && !utf8.RuneStart(s[i]) {
-		i--
+	// Chance alone seldom gives valid UTF-8 with no control characters.
+	good := 0
+	for i, r := range decodeText(head) {
+		if r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) {
+			break
+		}
+		good = i + utf8.RuneLen(r)
 	}
-	return i
+	return good >= telling
 }
 
 // decodeBase64 takes any line length and indentation, with or without padding.

@@ -39,17 +39,18 @@ func TestLimitsBoundMemory(t *testing.T) {
 		nested = messageWith(boundary, nested)
 	}
 	for name, tt := range map[string]struct{ input, want string }{
-		"input":           {padded(MaxInput + 1), "larger than the limit of 1 MiB"},
-		"one byte over":   {gz(padded(MaxUnpacked + 1)), "more than the limit of 4 MiB"},
-		"bomb of 900 MiB": {strings.Repeat(megabyte, 900), "4 MiB"},
-		"bomb in a bomb":  {b64(gz(strings.Repeat(megabyte, 3000))), "4 MiB"},
-		"bomb in parts":   {message(strings.Repeat("\n"+megabyte+"\n--B\n", 500)), "4 MiB"},
-		"nine encodings":  {gz(b64(gz(b64(gz(b64(gz(b64(gz(ours))))))))), "8 layers"},
-		"nine multiparts": {nested, "8 layers"},
-		"documents":       {gz(strings.Repeat("---\n"+ours, 40000)), "1000 nodeboot documents"},
-		"archive":         {"#cloud-config-archive\n[" + strings.Repeat("a,", 400000) + "]", "256 KiB"},
-		"archive of maps": {"#cloud-config-archive\n- &a {" + strings.Repeat("a,", 20000) + "}" + strings.Repeat("\n- *a", 20000), "4 MiB"},
-		"archive aliases": {"#cloud-config-archive\n- &a a" + strings.Repeat(":a", 50000) + strings.Repeat("\n- *a", 20000), "4 MiB"},
+		"input":              {padded(MaxInput + 1), "larger than the limit of 1 MiB"},
+		"one byte over":      {gz(padded(MaxUnpacked + 1)), "more than the limit of 4 MiB"},
+		"bomb of 900 MiB":    {strings.Repeat(megabyte, 900), "4 MiB"},
+		"bomb in one member": {gz(strings.Repeat("\x00", 64<<20)), "4 MiB"},
+		"bomb in a bomb":     {b64(gz(strings.Repeat(megabyte, 3000))), "4 MiB"},
+		"bomb in parts":      {message(strings.Repeat("\n"+megabyte+"\n--B\n", 500)), "4 MiB"},
+		"nine encodings":     {gz(b64(gz(b64(gz(b64(gz(b64(gz(ours))))))))), "8 layers"},
+		"nine multiparts":    {nested, "8 layers"},
+		"documents":          {gz(strings.Repeat("---\n"+ours, 40000)), "1000 nodeboot documents"},
+		"archive":            {"#cloud-config-archive\n[" + strings.Repeat("a,", 400000) + "]", "256 KiB"},
+		"archive of maps":    {"#cloud-config-archive\n- &a {" + strings.Repeat("a,", 20000) + "}" + strings.Repeat("\n- *a", 20000), "4 MiB"},
+		"archive aliases":    {"#cloud-config-archive\n- &a a" + strings.Repeat(":a", 50000) + strings.Repeat("\n- *a", 20000), "4 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			input := []byte(tt.input)

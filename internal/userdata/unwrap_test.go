@@ -128,7 +128,7 @@ func TestUnwrapGivesTheCleanDocument(t *testing.T) {
 		"MIME after a comment": "#cloud-config\n" + plain,
 		"MIME after From":      "From nobody Fri Jan 11 07:00:00 2019\n" + plain,
 		"no MIME-Version":      replace("MIME-Version: 1.0\n", ""),
-		"no top headers":       plain[strings.Index(plain, "--B"):],
+		"no top headers":       replace("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n", ""),
 		"no top blank line":    replace("\n\n--B", "\n--B"),
 		"no part blank lines":  message(asScript+script, asOurs+ours),
 		"indented under type":  message(asOurs + indented(ours)),
