@@ -20,14 +20,14 @@ func pod(name string, processes ...fake.Process) fake.Pod {
 	return fake.Pod{Name: name, Containers: []fake.Container{{Name: "main", Processes: processes}}}
 }
 
-func list(t *testing.T, node *fake.Node) []containerd.Container {
+func list(t testing.TB, node *fake.Node) []containerd.Container {
 	t.Helper()
 	containers, err := containerd.List(t.Context(), node.Root, fake.Socket)
 	require.NoError(t, err)
 	return containers
 }
 
-func survey(t *testing.T, node *fake.Node) containerd.Node {
+func survey(t testing.TB, node *fake.Node) containerd.Node {
 	t.Helper()
 	found, err := containerd.Survey(t.Context(), node.Root, fake.Socket)
 	require.NoError(t, err)
@@ -169,27 +169,27 @@ func TestInotifyIsCountedByContainerAndByUser(t *testing.T) {
 	}, found.InotifyUsers)
 }
 
-// Each container has a pod and a shim to itself, and two processes with 60 files between them.
 func BenchmarkNode(b *testing.B) {
 	for _, size := range []int{250, 2500} {
-		node := fake.New(b)
-		for i := range size {
-			node.AddProcess(fake.Process{Command: "containerd-shim", Open: 15, Watches: []int{1, 1}})
-			node.AddPod(pod(fmt.Sprint("pod-", i), fake.Process{Open: 10}, fake.Process{Open: 49, Watches: []int{20}}))
-		}
-		b.Run(fmt.Sprint("List/", size), func(b *testing.B) {
-			for b.Loop() {
-				containers, err := containerd.List(b.Context(), node.Root, fake.Socket)
-				require.NoError(b, err)
-				require.Len(b, containers, size)
-			}
-		})
-		b.Run(fmt.Sprint("Survey/", size), func(b *testing.B) {
-			for b.Loop() {
-				found, err := containerd.Survey(b.Context(), node.Root, fake.Socket)
-				require.NoError(b, err)
-				require.Len(b, found.Containers, size)
-			}
-		})
+		b.Run(fmt.Sprint(size), func(b *testing.B) { benchmarkNode(b, size) })
 	}
+}
+
+// Each container has a pod and a shim to itself, and two processes with 60 files between them.
+func benchmarkNode(b *testing.B, size int) {
+	node := fake.New(b)
+	for i := range size {
+		node.AddProcess(fake.Process{Command: "containerd-shim", Open: 15, Watches: []int{1, 1}})
+		node.AddPod(pod(fmt.Sprint("pod-", i), fake.Process{Open: 10}, fake.Process{Open: 49, Watches: []int{20}}))
+	}
+	b.Run("List", func(b *testing.B) {
+		for b.Loop() {
+			require.Len(b, list(b, node), size)
+		}
+	})
+	b.Run("Survey", func(b *testing.B) {
+		for b.Loop() {
+			require.Len(b, survey(b, node).Containers, size)
+		}
+	})
 }
