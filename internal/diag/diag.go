@@ -65,8 +65,16 @@ func (p Problem) Fixf(format string, args ...any) Problem {
 	return p
 }
 
-// Error gives the place and the cause on one line, and the fix on the next.
+// Error gives the cause on one line, and the fix on the next.
 func (p Problem) Error() string {
+	if p.Fix == "" {
+		return p.Cause()
+	}
+	return p.Cause() + "\n  " + p.Fix
+}
+
+// Cause gives the place and the message on one line.
+func (p Problem) Cause() string {
 	var b strings.Builder
 	if p.Severity < Failure {
 		b.WriteString(p.Severity.String() + ": ")
@@ -75,9 +83,6 @@ func (p Problem) Error() string {
 		b.WriteString(p.Place.String() + ": ")
 	}
 	b.WriteString(p.Message)
-	if p.Fix != "" {
-		b.WriteString("\n  " + p.Fix)
-	}
 	return b.String()
 }
 

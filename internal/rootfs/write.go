@@ -23,7 +23,12 @@ func beside(path, suffix string) string {
 // Keep holds on to the present file with a hard link. Restoring it then needs no disk space,
 // and brings back its owner, times and labels too.
 func (r Root) Keep(name string) error {
-	return r.change(name, func(path string) error { return os.Link(path, kept(path)) })
+	return r.change(name, func(path string) error {
+		if err := removeIfPresent(kept(path)); err != nil {
+			return err
+		}
+		return os.Link(path, kept(path))
+	})
 }
 
 // Stage writes and syncs the next content of name, under a side name. The directory must exist.
@@ -80,11 +85,6 @@ func (r Root) Tidy(name string) error {
 		return err
 	}
 	return errors.Join(removeIfPresent(staged(path)), removeIfPresent(kept(path)))
-}
-
-// Rename gives a file another name in the same directory.
-func (r Root) Rename(name, base string) error {
-	return r.change(name, func(path string) error { return os.Rename(path, filepath.Join(filepath.Dir(path), base)) })
 }
 
 // Mkdir makes one directory with exactly this mode, whatever the umask.

@@ -1,0 +1,40 @@
+GO ?= go
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/nodeboot/nodeboot/internal/cli.release=$(VERSION)
+BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)'
+MAX_BYTES := 28311552
+
+.PHONY: build cross demo test lint e2e e2e-all clean
+
+build: ## bin/nodeboot, static
+	$(BUILD) -o bin/nodeboot ./cmd/nodeboot
+
+cross: ## every supported platform; fails if a node's binary is over 27 MiB
+	GOOS=linux GOARCH=amd64 $(BUILD) -o bin/linux-amd64/nodeboot ./cmd/nodeboot
+	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/linux-arm64/nodeboot ./cmd/nodeboot
+	GOOS=darwin GOARCH=arm64 $(BUILD) -o bin/darwin-arm64/nodeboot ./cmd/nodeboot
+	@for f in bin/linux-*/nodeboot; do \
+		test "$$(wc -c < $$f)" -le $(MAX_BYTES) || { echo "$$f is over 27 MiB"; exit 1; }; \
+	done
+
+demo: build ## apply a sample configuration to a copy of a sample host, under .demo/
+	rm -rf .demo && cp -R testdata/hosts/kubeadm .demo
+	bin/nodeboot plan --root .demo -f testdata/node.yaml
+	bin/nodeboot apply --root .demo -f testdata/node.yaml
+	bin/nodeboot explain --root .demo
+
+test: ## everything that needs only Go
+	CGO_ENABLED=0 $(GO) test ./...
+
+lint:
+	CGO_ENABLED=0 golangci-lint run
+	CGO_ENABLED=0 $(GO) vet -tags e2e,e2e_all ./...
+
+e2e: ## the core scenarios, in real guests
+	CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -parallel 2 -timeout 22m -v ./e2e/...
+
+e2e-all: ## the slow scenarios too
+	CGO_ENABLED=0 $(GO) test -tags e2e,e2e_all -count=1 -parallel 2 -timeout 3h -v ./e2e/...
+
+clean:
+	rm -rf bin dist .demo e2e/artifacts

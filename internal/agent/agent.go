@@ -1,0 +1,120 @@
+// Package agent is the one pipeline that the commands share: load the layers, probe the host, plan, and act.
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/apply"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// Bus is systemd and logind.
+type Bus interface {
+	host.Systemd
+	apply.Services
+}
+
+// Agent works on one host or tree.
+type Agent struct {
+	Root    rootfs.Root
+	Bus     Bus             // nil for an image's tree
+	Version kubelet.Version // to plan for, in place of the installed kubelet's
+	// Instance treats a tree as the disk of one machine, user-data included. An image must not take on its builder's.
+	Instance bool
+	Progress func(format string, args ...any)
+}
+
+// Outcome is what a command did, or would do.
+type Outcome struct {
+	Plan plan.Plan
+	apply.Result
+}
+
+func (a Agent) target() apply.Target {
+	return apply.Target{Root: a.Root, Disk: a.Root, Services: a.Bus, Progress: a.Progress}
+}
+
+// carryOut runs a plan and folds the result into an outcome.
+func (a Agent) carryOut(ctx context.Context, job apply.Job, problems diag.Report) Outcome {
+	result := a.target().Run(ctx, job)
+	result.Problems = append(problems, result.Problems...)
+	return Outcome{Plan: job.Plan, Result: result}
+}
+
+// planned is the outcome of a plan that has not been carried out.
+func planned(p plan.Plan, problems ...diag.Report) Outcome {
+	return Outcome{Plan: p, Result: apply.Result{Problems: slices.Concat(problems...)}}
+}
+
+// refused is the outcome of a run that did not get as far as a plan that it could use.
+func refused(problems diag.Report) Outcome { return planned(plan.Plan{}, problems) }
+
+func failed(problems diag.Report, err error) Outcome {
+	return refused(append(problems, problemOf(err)))
+}
+
+// exclusively runs work under the lock, after rolling back whatever a crash left half done.
+func (a Agent) exclusively(ctx context.Context, work func() Outcome) Outcome {
+	lock, err := a.lock(ctx)
+	if err != nil {
+		return failed(nil, err)
+	}
+	defer func() { _ = lock.Close() }()
+	recovery := a.target().Recover(ctx)
+	if recovery.Failed() {
+		return refused(recovery)
+	}
+	outcome := work()
+	outcome.Problems = append(recovery, outcome.Problems...)
+	return outcome
+}
+
+// lock waits long enough for a prestart to finish, but not for another apply.
+func (a Agent) lock(ctx context.Context) (io.Closer, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	for waited := false; ; waited = true {
+		lock, err := a.Root.TryLock()
+		if !errors.Is(err, rootfs.ErrLocked) {
+			return lock, err
+		}
+		if !waited {
+			a.Progress("waiting for another nodeboot to finish")
+		}
+		if !pause(ctx, 100*time.Millisecond) {
+			return nil, diag.Newf(diag.Failure, "locked", diag.Place{}, "another nodeboot is already running here, and holds the lock").
+				Fixf("Nothing was changed. Let it finish, then run this again.")
+		}
+	}
+}
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func problemOf(err error) diag.Problem {
+	if problem, ok := errors.AsType[diag.Problem](err); ok {
+		return problem
+	}
+	problem := diag.Newf(diag.Failure, "host-unreadable", diag.Place{}, "%v", err)
+	if errors.Is(err, fs.ErrPermission) {
+		problem.ID = "needs-root"
+		return problem.Fixf("Run this as root.")
+	}
+	return problem.Fixf("Mend that, then run this again.")
+}

@@ -1,0 +1,60 @@
+package agent
+
+import (
+	"context"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/apply"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/verify"
+)
+
+// Apply carries out the plan and proves it. It returns the checks too, if it got as far as those.
+func (a Agent) Apply(ctx context.Context, req Request) (Outcome, []verify.Check) {
+	var checks []verify.Check
+	outcome := a.exclusively(ctx, func() Outcome {
+		s, o := a.attended(ctx, req)
+		if !o.Problems.Failed() {
+			o.Problems.Add(s.decoder.cache()...)
+		}
+		if o.Problems.Failed() {
+			return refused(o.Problems)
+		}
+		s.node.program.Remember(a.Root)
+		job := apply.Job{Plan: o.Plan, Live: s.in.Facts.Live, Digest: s.digest}
+		if req.NoRestart {
+			job.Mode = apply.NoRestart
+		}
+		if a.Bus != nil {
+			job.Verify = func(ctx context.Context) (findings []apply.Finding) {
+				checks, findings = a.prove(ctx)
+				return findings
+			}
+		}
+		return a.carryOut(ctx, job, o.Problems)
+	})
+	if !outcome.Kept {
+		checks = nil
+	}
+	return outcome, checks
+}
+
+// prove returns the checks, and a finding for each that apply should have made pass.
+// Pending ones are none: apply has waited for all that it started, and a stopped service stays stopped.
+func (a Agent) prove(ctx context.Context) ([]verify.Check, []apply.Finding) {
+	subject, err := a.subject(ctx)
+	if err != nil {
+		return nil, []apply.Finding{{Problem: problemOf(err)}}
+	}
+	subject.Interrupted = false // the open journal is our own
+	checks := verify.Run(subject)
+	var findings []apply.Finding
+	for _, c := range checks {
+		if c.Gates && c.Status == verify.Fail {
+			problem := diag.Newf(diag.Failure, c.ID, diag.Place{}, "%s: %s", c.ID, strings.ReplaceAll(c.Message, "\n", "; ")).
+				Fixf("Look at the unit's files and its log with \"systemctl cat\" and \"journalctl -u\".")
+			findings = append(findings, apply.Finding{Problem: problem, Unit: c.Unit})
+		}
+	}
+	return checks, findings
+}

@@ -1,0 +1,111 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/state"
+	"github.com/nodeboot/nodeboot/internal/userdata"
+)
+
+// savedFrom starts each document in local.yaml, so that the next apply can tell whose keys it would drop.
+const savedFrom = "# Saved by nodeboot apply from "
+
+// overlay puts the user's files where a successful apply will save them, so that the plan
+// is the same before and after. It returns the files to save.
+func (a Agent) overlay(s stack, inputs []Input) []plan.Resource {
+	given, texts := map[string]file{}, map[string][]userdata.Document{}
+	for _, in := range inputs {
+		docs, problems := in.documents()
+		target := a.savePath(in)
+		f := given[target]
+		given[target] = file{append(f.docs, docs...), append(f.problems, problems...)}
+		for _, doc := range docs {
+			if target == LocalFile {
+				doc.Text = fmt.Sprintf("%s%q\n%s", savedFrom, filepath.Base(in.Name), doc.Text)
+			}
+			texts[target] = append(texts[target], doc)
+		}
+	}
+	maps.Copy(s.files, given)
+	var save []plan.Resource
+	for _, target := range slices.Sorted(maps.Keys(texts)) {
+		content := userdata.Join(texts[target])
+		if len(texts[target]) == 1 {
+			content = []byte(texts[target][0].Text)
+		}
+		save = append(save, plan.Resource{Kind: plan.Saved, Path: target, Content: content, Mode: state.FileMode})
+	}
+	return save
+}
+
+// savePath is local.yaml on a live host. In an image that would outrank user-data, so there it is in conf.d.
+func (a Agent) savePath(in Input) string {
+	name := strings.TrimLeft(filepath.Base(in.Name), ".")
+	switch {
+	case a.Bus != nil:
+		return LocalFile
+	case in.Name == Stdin:
+		name = "stdin.yaml"
+	case !hasConfigSuffix(name):
+		name += ".yaml"
+	}
+	return path.Join(ConfDir, name)
+}
+
+// droppedKeys refuses to lose, unasked, what an earlier apply saved from some other file.
+func (d *decoder) droppedKeys(ctx context.Context, before, after file, inputs []Input) (problems diag.Report) {
+	kept, _ := d.decode(ctx, after.docs)
+	keys := map[string]bool{}
+	for _, layer := range kept {
+		for _, s := range layer.Settings {
+			keys[s.Key] = true
+		}
+	}
+	for _, doc := range before.docs {
+		from := savedName(doc)
+		if slices.ContainsFunc(inputs, func(in Input) bool { return filepath.Base(in.Name) == from }) {
+			continue
+		}
+		layers, _ := d.decode(ctx, []userdata.Document{doc})
+		var lost []string
+		for _, s := range config.Merge(layers).Under("") {
+			if !keys[s.Key] {
+				lost = append(lost, s.Name())
+			}
+		}
+		if len(lost) > 0 {
+			problems.Add(diag.Newf(diag.Failure, "drops-keys", diag.Place{Source: LocalFile, Line: doc.Line + 1},
+				"this would drop %s, which came from %s", strings.Join(lost, ", "), from).
+				Fixf("Name both files with -f to keep them, or add --replace to drop them."))
+		}
+	}
+	return problems
+}
+
+func savedName(doc userdata.Document) string {
+	_, rest, _ := strings.Cut(doc.Text, savedFrom)
+	quoted, _, _ := strings.Cut(rest, "\n")
+	if name, err := strconv.Unquote(quoted); err == nil {
+		return name
+	}
+	return "an edit by hand"
+}
+
+// asSaved returns the documents as the next run will read them, so that it finds the state unchanged.
+func asSaved(save []plan.Resource) map[string][]userdata.Document {
+	saved := map[string][]userdata.Document{}
+	for _, r := range save {
+		saved[r.Path], _ = userdata.Unwrap(r.Path, r.Content)
+	}
+	return saved
+}

@@ -1,0 +1,191 @@
+// Package apply carries out a plan as one transaction: the host ends wholly old or wholly new.
+package apply
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/systemd"
+)
+
+// Disk is every way in which a transaction changes files. A rootfs.Root is one.
+type Disk interface {
+	Mkdir(name string, mode fs.FileMode) error
+	Stage(name string, data []byte, mode fs.FileMode) error
+	Keep(name string) error
+	Commit(name string) error
+	Remove(name string) error
+	Restore(name string) error
+	Tidy(name string) error
+	SetValue(name, value string) error
+}
+
+// Services is what a transaction asks of systemd and logind.
+type Services interface {
+	Unit(ctx context.Context, name string) (systemd.Unit, error)
+	Logind(ctx context.Context) (systemd.Logind, error)
+	Reload(ctx context.Context) error
+	RereadLogind(ctx context.Context) error
+	Restart(ctx context.Context, unit string) error
+	QueueRestart(ctx context.Context, unit string) error
+	ExitReason(ctx context.Context, unit string, since time.Time) string
+}
+
+// Target is the host or tree to change. The caller holds its lock.
+type Target struct {
+	Root     rootfs.Root
+	Disk     Disk
+	Services Services // nil for a tree
+	Progress func(format string, args ...any)
+}
+
+// Mode is how far a run goes once the files are in place.
+type Mode int
+
+// The modes.
+const (
+	// Prove restarts, waits, and undoes the change on evidence against it.
+	Prove Mode = iota
+	// NoRestart leaves the restarts to a later run.
+	NoRestart
+	// NoWait queues restarts and gets past failed steps. It is for a caller that the services wait for.
+	NoWait
+)
+
+// Job is a plan, and what it takes to judge its outcome.
+type Job struct {
+	Plan plan.Plan
+	Live *host.Live // what the plan was made from
+	Mode Mode
+	// Digest identifies the settings, so that a boot or a kubelet start does not bring back what was undone.
+	Digest string
+	// Verify returns what is still wrong once the services are up. It may be nil.
+	Verify func(context.Context) []Finding
+}
+
+// Finding is a check that did not pass, and the unit that it is about.
+type Finding struct {
+	Problem diag.Problem
+	Unit    string
+}
+
+// Result is what became of a job.
+type Result struct {
+	Kept       bool // the plan's changes are on the host
+	RolledBack bool // they were, and have been undone
+	Acted      bool // a service was asked to reload or restart
+	Restarted  []string
+	Problems   diag.Report
+}
+
+// run is one job in progress.
+type run struct {
+	Target
+	Job
+	Result
+	txn     *transaction
+	reached []plan.Action // begun, whether or not they ended
+}
+
+// Run carries out a job. When ctx ends it stops waiting and keeps the change; only an undo outlives ctx.
+func (t Target) Run(ctx context.Context, job Job) Result {
+	r := &run{Target: t, Job: job}
+	r.txn = t.prepare(job.Plan.Changes, &job.Plan.State, r.unitStarts())
+	if err := r.txn.stage(); err != nil {
+		r.Problems.Add(problemOf(err))
+		return r.Result
+	}
+	err := r.txn.swap()
+	if err == nil {
+		err = r.activate(ctx)
+	}
+	if err == nil || errors.Is(err, errUnfinished) {
+		err = r.keep(err != nil)
+	}
+	if err != nil {
+		r.undo(context.WithoutCancel(ctx), err)
+	}
+	return r.Result
+}
+
+// errUnfinished means that restarts are still owed, or not yet proven.
+var errUnfinished = errors.New("unfinished")
+
+// activate brings the files into effect. Any error but errUnfinished is evidence against the change.
+func (r *run) activate(ctx context.Context) error {
+	if err := r.setSysctls(); err != nil {
+		return err
+	}
+	for _, action := range r.Plan.Actions {
+		if action.Verb == plan.Restart && r.Mode == NoRestart {
+			return errUnfinished
+		}
+		r.reached, r.Acted = append(r.reached, action), true
+		switch err := r.do(ctx, action); {
+		case err == nil:
+		case r.Mode == NoWait:
+			r.Problems.Add(problemOf(err))
+		case ctx.Err() != nil:
+			r.Problems.Add(pending(ctx, err))
+			return errUnfinished
+		case action.Verb == plan.Restart && !r.before(action.Unit).Running():
+			r.Problems.Add(problemOf(err).Fixf("It was failing before this change too, so the change is kept. See: journalctl -u %s", action.Unit))
+			return nil
+		default:
+			return err
+		}
+	}
+	return r.verify(ctx)
+}
+
+func (r *run) verify(ctx context.Context) error {
+	if r.Verify == nil || r.Mode != Prove {
+		return nil
+	}
+	for _, finding := range r.Verify(ctx) {
+		if slices.Contains(r.Restarted, finding.Unit) && ctx.Err() == nil {
+			return harm{finding.Problem}
+		}
+		r.Problems.Add(finding.Problem)
+	}
+	return nil
+}
+
+// keep makes the change final.
+func (r *run) keep(unfinished bool) error {
+	var err error
+	switch {
+	case unfinished:
+		err = r.txn.deferUndo()
+	case r.Live != nil && r.Mode != NoRestart:
+		err = r.forgetDeferred()
+	}
+	if err == nil {
+		err = r.txn.commit()
+	}
+	r.Kept = err == nil
+	return err
+}
+
+// before returns a service as it was when the plan was made.
+func (r *run) before(unit string) host.Service {
+	if unit == r.Live.Kubelet.Name {
+		return r.Live.Kubelet
+	}
+	return r.Live.Runtime
+}
+
+func (r *run) unitStarts() map[string]time.Time {
+	starts := map[string]time.Time{}
+	for _, unit := range r.Plan.Restarts() {
+		starts[unit] = r.before(unit).Started.UTC()
+	}
+	return starts
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/verify"
+)
+
+const changeTimeout = 5 * time.Minute
+
+func (a *app) applyCommand() *cobra.Command {
+	var (
+		t       target
+		files   []string
+		req     agent.Request
+		timeout time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "apply",
+		Short: "Change the node, prove it, and undo what fails",
+		Long: `Writes the files, reloads and restarts only what needs it, and checks the live node.
+Running containers are never stopped. A change that breaks a healthy service is undone.
+
+Documents given with -f are saved as ` + agent.LocalFile + `, so that the next boot keeps
+them. With --root they are saved in ` + agent.ConfDir + `.`,
+		Example: `  nodeboot apply                  # the defaults, and what is in /etc/nodeboot
+  nodeboot apply -f node.yaml
+  nodeboot apply --root / -f node.yaml    # while baking an image`,
+		Args: noFiles,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withRequest(cmd, t, timeout, files, req, func(ctx context.Context, ag agent.Agent, req agent.Request) error {
+				outcome, checks := ag.Apply(ctx, req)
+				if units := outcome.Plan.Restarts(); req.NoRestart && outcome.Kept {
+					for _, unit := range units {
+						outcome.Problems.Add(diag.Newf(diag.Note, "restart-owed", diag.In(unit), "not restarted; the next \"nodeboot apply\" does that"))
+					}
+				}
+				status := a.finish(outcome)
+				if a.format == formatText && len(checks) > 0 {
+					a.printf("\n")
+					a.printChecks(slices.DeleteFunc(checks, func(c verify.Check) bool { return c.Status == verify.Skip }))
+				}
+				return status
+			})
+		},
+	}
+	filesFlag(cmd, &files)
+	t.addFlags(cmd)
+	overrideFlags(cmd, &req)
+	timeoutFlag(cmd, &timeout, changeTimeout, "how long to wait for the services")
+	a.outputFlag(cmd)
+	return cmd
+}
+
+// overrideFlags are on plan too, so that it can show just what an apply would do.
+func overrideFlags(cmd *cobra.Command, req *agent.Request) {
+	cmd.Flags().BoolVar(&req.NoRestart, "no-restart", false, "leave restarts to the next apply")
+	cmd.Flags().BoolVar(&req.Replace, "replace", false, "drop the keys that an earlier apply saved from a file of another name")
+	cmd.Flags().BoolVar(&req.Force, "force", false, "overwrite a file edited by hand, and allow a limit below present use")
+}
+
+// withRequest is withAgent for the commands that take -f.
+func (a *app) withRequest(cmd *cobra.Command, t target, timeout time.Duration, files []string, req agent.Request,
+	work func(context.Context, agent.Agent, agent.Request) error,
+) error {
+	var problems diag.Report
+	if req.Files, problems = a.readInputs(files); problems.Failed() {
+		return a.fail(problems)
+	}
+	return a.withAgent(cmd, t, timeout, func(ctx context.Context, ag agent.Agent) error { return work(ctx, ag, req) })
+}

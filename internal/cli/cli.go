@@ -1,0 +1,122 @@
+// Package cli is nodeboot's command line: a file for each command, with its flags and its output.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+// exit is a status that a command has already explained. Any other error is bad usage.
+type exit int
+
+// The exit statuses besides 0.
+const (
+	exitFailure exit = 1 // a failure or refusal on the host
+	exitInvalid exit = 2 // bad input or usage
+	exitChanges exit = 3 // plan --exit-code found a change
+)
+
+func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// exitFor returns the status that a report calls for, or nil.
+func exitFor(problems diag.Report) error {
+	switch {
+	case problems.Has(diag.Invalid):
+		return exitInvalid
+	case problems.Failed():
+		return exitFailure
+	}
+	return nil
+}
+
+// app is what the commands share. Results go to out, and progress and problems to errOut.
+type app struct {
+	in          io.Reader
+	out, errOut io.Writer
+	format      string
+}
+
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.validateCommand(),
+		a.planCommand(),
+		a.applyCommand(),
+		a.verifyCommand(),
+		a.explainCommand(),
+		a.revertCommand(),
+		a.bootCommand(),
+		a.prestartCommand(),
+		a.versionCommand(),
+	}
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "nodeboot",
+		Short: "Set a Kubernetes node's limits and shutdown behaviour, and prove them",
+		Long: `nodeboot sets the limits that containers inherit, logind's shutdown delay and the
+kubelet's configuration, and then proves them on the live node.
+
+Exit status: 0 for success, 1 for a failure or refusal on the host, 2 for bad input or usage.`,
+		Example: `  nodeboot verify               # what is wrong with this node?
+  nodeboot plan -f node.yaml    # what would change?
+  nodeboot apply -f node.yaml   # change it, and prove it`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(a.commands()...)
+	return root
+}
+
+// Main runs one command line and returns its exit status.
+func Main(args []string, in io.Reader, out, errOut io.Writer) int {
+	// A lost terminal or a closed pipe must not end a change half-way, with no one left to undo it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+
+	a := &app{in: in, out: out, errOut: errOut}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetOut(out)
+	root.SetErr(errOut)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	status, explained := errors.AsType[exit](err)
+	if !explained {
+		status = a.refuse(cmd, args, err)
+	}
+	return int(status)
+}
+
+// refuse reports an error from before a command's work began. The flags may not have been parsed.
+func (a *app) refuse(cmd *cobra.Command, args []string, err error) exit {
+	problem, ok := errors.AsType[diag.Problem](err)
+	if !ok {
+		problem = diag.Newf(diag.Invalid, "usage", diag.Place{}, "%s", strings.TrimSpace(err.Error())).Fixf("See \"%s --help\".", cmd.CommandPath())
+	}
+	line := " " + strings.Join(args, " ") + " "
+	if slices.ContainsFunc([]string{" -o json ", " -o=json ", " -ojson ", " --output json ", " --output=json "}, func(form string) bool { return strings.Contains(line, form) }) {
+		a.format = formatJSON
+	}
+	a.report(result{Problems: diag.Report{problem}})
+	if problem.Severity == diag.Failure {
+		return exitFailure
+	}
+	return exitInvalid
+}

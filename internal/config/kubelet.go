@@ -1,0 +1,73 @@
+package config
+
+import (
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+)
+
+func (d *decoder) kubeletSection(f field) {
+	var fields, args []kubelet.Entry
+	d.section(f, handlers{
+		"config": func(f field) { fields = d.kubeletConfig(f) },
+		"args":   func(f field) { args = d.kubeletArgs(f) },
+	})
+	written := map[string]kubelet.Entry{}
+	for _, e := range fields {
+		written[e.Key] = e
+		d.kubeletEntry("kubelet.config", e)
+	}
+	// Arguments go on top, as they do on a command line.
+	for _, e := range args {
+		if other, ok := written[e.Key]; ok && other.Value != e.Value && !kubelet.IsPeriodKey(e.Key) {
+			d.problems.Add(diag.Newf(diag.Warning, "set-twice", other.Place,
+				"%s%s: the argument on line %d sets this too, and wins", FieldPrefix, e.Key, e.Place.Line).Fixf("Keep one of the two."))
+		}
+		d.kubeletEntry("kubelet.args", e)
+	}
+}
+
+func (d *decoder) kubeletEntry(section string, e kubelet.Entry) {
+	if kubelet.IsPeriodKey(e.Key) {
+		d.periodFromKubelet(field{key: section, place: e.Place}, e)
+		return
+	}
+	d.doc.Settings = append(d.doc.Settings, FromKubelet(e))
+}
+
+func (d *decoder) kubeletConfig(f field) []kubelet.Entry {
+	if d.removes(f, f.key) {
+		return nil
+	}
+	entries, problems := kubelet.Decode(f.Node, d.source)
+	d.problems.Add(problems...)
+	return entries
+}
+
+// kubeletArgs takes a list, or one string as it would stand in KUBELET_EXTRA_ARGS.
+func (d *decoder) kubeletArgs(f field) []kubelet.Entry {
+	if d.removes(f, f.key) {
+		return nil
+	}
+	var typed []kubelet.Text
+	add := func(item field) {
+		if item.Kind != yaml.ScalarNode {
+			d.invalid(item, "wrong-type", "expected an argument, found "+describe(item.Node),
+				`Write it in quotes, like "--max-pods=58". Fields with values go under kubelet.config.`)
+			return
+		}
+		if item.Style&yaml.LiteralStyle != 0 {
+			item.place.Line = item.Line + 1 // the text starts below the |
+		}
+		typed = append(typed, kubelet.Text{Text: item.Value, Place: item.place})
+	}
+	if f.Kind == yaml.SequenceNode {
+		d.items(f, add)
+	} else {
+		add(f)
+	}
+	entries, problems := kubelet.DecodeArgs(typed)
+	d.problems.Add(problems...)
+	return entries
+}

@@ -1,0 +1,119 @@
+package host
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// Command is a unit's ExecStart, with its variables filled in.
+type Command struct {
+	ExecStart Option
+	Words     []kubelet.Text // the program, then its arguments, each with the line that gives it
+	// Variable is the last $NAME that expands to arguments, or "". Extending it adds arguments
+	// without restating a line that a package upgrade may change.
+	Variable      string
+	VariableValue string
+	AfterVariable int        // the index of the first word that follows it
+	Outranked     diag.Place // a line that loads after nodeboot's drop-in and would undo that extension
+}
+
+type variable struct {
+	value string
+	place diag.Place
+}
+
+// ReadCommand works out what a unit runs. It has no words if the unit has no ExecStart.
+func ReadCommand(root rootfs.Root, u Unit) (Command, error) {
+	starts := u.All("ExecStart")
+	if len(starts) == 0 {
+		return Command{}, nil
+	}
+	c := Command{ExecStart: starts[len(starts)-1]}
+	env, lateSetters, err := environment(root, u)
+	if err != nil {
+		return c, err
+	}
+	whole, inner := regexp.MustCompile(`^\$[A-Za-z_]\w*$`), regexp.MustCompile(`\$\$|\$\{\w+\}`)
+	for _, w := range splitWords(strings.TrimLeft(c.ExecStart.Value, "-+!@")) {
+		if whole.MatchString(w.text) {
+			v := env[w.text[1:]]
+			c.Words = appendWords(c.Words, v.place, splitWords(v.value)...)
+			c.Variable, c.VariableValue, c.AfterVariable = w.text[1:], v.value, len(c.Words)
+			continue
+		}
+		w.text = inner.ReplaceAllStringFunc(w.text, func(ref string) string {
+			if ref == "$$" {
+				return "$"
+			}
+			return env[ref[2:len(ref)-1]].value
+		})
+		c.Words = appendWords(c.Words, c.ExecStart.Place, w)
+	}
+	c.Outranked = lateSetters[c.Variable]
+	for _, o := range u.Options {
+		if o.Outranks && o.Value == "" && (o.Name == "EnvironmentFile" || o.Name == "ExecStartPre") {
+			c.Outranked = o.Place
+		}
+	}
+	return c, nil
+}
+
+func appendWords(list []kubelet.Text, start diag.Place, words ...word) []kubelet.Text {
+	for _, w := range words {
+		list = append(list, kubelet.Text{Text: w.text, Place: diag.Place{Source: start.Source, Line: start.Line + w.below}})
+	}
+	return list
+}
+
+// environment returns a unit's variables, and the lines that set any after nodeboot's own file would.
+// Files beat Environment= whatever their order.
+func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag.Place, error) {
+	env, late := map[string]variable{}, map[string]diag.Place{}
+	for _, o := range u.All("Environment") {
+		for _, w := range appendWords(nil, o.Place, splitWords(o.Value)...) {
+			if name, value, ok := strings.Cut(w.Text, "="); ok {
+				env[name] = variable{value, w.Place}
+			}
+		}
+	}
+	for _, o := range u.All("EnvironmentFile") {
+		files, err := Glob(root, strings.TrimPrefix(o.Value, "-"))
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, file := range files {
+			text, err := readOptional(root, file)
+			if err != nil {
+				return nil, nil, err
+			}
+			for _, a := range parseEnvFile(text) {
+				env[a.name] = variable{a.value, diag.Place{Source: file, Line: a.line}}
+				if o.Outranks {
+					late[a.name] = o.Place
+				}
+			}
+		}
+	}
+	return env, late, nil
+}
+
+// Glob returns the files that match a pattern whose wildcards are in its last element, in name order.
+func Glob(root rootfs.Root, pattern string) ([]string, error) {
+	dir, base := path.Split(pattern)
+	if !strings.ContainsAny(base, "*?[") {
+		return []string{pattern}, nil
+	}
+	entries, err := root.ReadDir(dir)
+	var files []string
+	for _, e := range entries {
+		if ok, _ := path.Match(base, e.Name()); ok && !e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+			files = append(files, dir+e.Name())
+		}
+	}
+	return files, err
+}

@@ -1,0 +1,124 @@
+package host
+
+import (
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gopkg.in/ini.v1"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// LogindDropIn is nodeboot's file for logind.
+const LogindDropIn = "/etc/systemd/logind.conf.d/" + OwnName
+
+// Forever is the time span "infinity", as far as a Duration reaches.
+const Forever = math.MaxInt64 / time.Microsecond * time.Microsecond
+
+// Delay is one InhibitDelayMaxSec, and the file that sets it. logind's own default has no file.
+type Delay struct {
+	Value time.Duration
+	Place diag.Place
+}
+
+// Logind is what logind's files say.
+type Logind struct {
+	Baseline Delay // without nodeboot's file, and without the one that the kubelet writes
+	Others   Delay // without nodeboot's file
+	Current  Delay // with every file
+	Outranks bool  // Others loads after nodeboot's file
+	PowerKey diag.Place
+}
+
+func readLogind(root rootfs.Root) (Logind, error) {
+	builtIn := Delay{Value: 5 * time.Second}
+	l := Logind{Baseline: builtIn, Others: builtIn, Current: builtIn}
+	files, err := dropIns(root, searchPath("systemd/logind.conf.d"))
+	if err != nil {
+		return l, err
+	}
+	mains := searchPath("systemd/logind.conf")
+	if i := slices.IndexFunc(mains, root.Exists); i >= 0 {
+		files = slices.Insert(files, 0, mains[i])
+	}
+	for _, file := range files {
+		text, err := readOptional(root, file)
+		if err != nil {
+			return l, err
+		}
+		login := loginSection(text)
+		if login["HandlePowerKey"] != "" {
+			l.PowerKey = diag.In(file)
+		}
+		value, ok := parseTimeSpan(login["InhibitDelayMaxSec"])
+		if !ok {
+			continue
+		}
+		l.Current = Delay{value, diag.In(file)}
+		if file == LogindDropIn {
+			continue
+		}
+		l.Others, l.Outranks = l.Current, outranksOurs(file)
+		if path.Base(file) != "99-kubelet.conf" {
+			l.Baseline = l.Current
+		}
+	}
+	return l, nil
+}
+
+// loginSection is as forgiving as logind, which skips what it cannot read.
+func loginSection(text string) map[string]string {
+	options := ini.LoadOptions{IgnoreInlineComment: true, SkipUnrecognizableLines: true, PreserveSurroundedQuote: true, KeyValueDelimiters: "="}
+	file, err := ini.LoadSources(options, []byte(text))
+	if err != nil {
+		return nil
+	}
+	return file.Section("Login").KeysHash()
+}
+
+// parseTimeSpan reads systemd's notation: "30", "1min 30s", "infinity".
+func parseTimeSpan(text string) (time.Duration, bool) {
+	if text == "infinity" || text == "" {
+		return Forever, text != ""
+	}
+	term := regexp.MustCompile(`^(\d*\.?\d+)\s*([a-z]*)\s*`)
+	var total float64
+	for text != "" {
+		m := term.FindStringSubmatch(text)
+		if m == nil || timeUnit(m[2]) == 0 {
+			return 0, false
+		}
+		n, _ := strconv.ParseFloat(m[1], 64)
+		total, text = total+n*float64(timeUnit(m[2])), strings.TrimPrefix(text, m[0])
+	}
+	if total >= float64(Forever) {
+		return Forever, true
+	}
+	return time.Duration(total).Round(time.Microsecond), true
+}
+
+func timeUnit(name string) time.Duration {
+	switch name {
+	case "us", "usec":
+		return time.Microsecond
+	case "ms", "msec":
+		return time.Millisecond
+	case "", "s", "sec", "second", "seconds":
+		return time.Second
+	case "m", "min", "minute", "minutes":
+		return time.Minute
+	case "h", "hr", "hour", "hours":
+		return time.Hour
+	case "d", "day", "days":
+		return 24 * time.Hour
+	case "w", "week", "weeks":
+		return 7 * 24 * time.Hour
+	}
+	return 0
+}

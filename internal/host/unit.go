@@ -1,0 +1,151 @@
+package host
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// Unit is the baseline of a service: its files, without nodeboot's drop-in.
+type Unit struct {
+	Name    string
+	Path    string   // of the unit file, or "" if it is missing or masked
+	DropIns []string // in load order
+	Options []Option // the [Service] section, in load order
+}
+
+// Option is one assignment in a unit's files.
+type Option struct {
+	Name, Value string
+	Place       diag.Place
+	Modified    time.Time // of its file
+	Admin       bool      // in a drop-in under /etc or /run, where no package puts one
+	Outranks    bool      // in a drop-in that loads after nodeboot's
+}
+
+// UnitDropIn is the path of nodeboot's drop-in for a unit.
+func UnitDropIn(unit string) string { return "/etc/systemd/system/" + unit + ".d/" + OwnName }
+
+// ReadUnit reads a service's files the way systemd would.
+func ReadUnit(root rootfs.Root, name string) (Unit, error) {
+	u := Unit{Name: name, Path: UnitPath(root, name)}
+	files, err := dropIns(root, dropInDirs(name))
+	if err != nil {
+		return u, err
+	}
+	u.DropIns = slices.DeleteFunc(files, func(file string) bool { return file == UnitDropIn(name) })
+	if u.Path != "" {
+		if err := u.read(root, u.Path, Option{}); err != nil {
+			return u, err
+		}
+	}
+	for _, file := range u.DropIns {
+		admin := strings.HasPrefix(file, "/etc/") || strings.HasPrefix(file, "/run/")
+		if err := u.read(root, file, Option{Admin: admin, Outranks: outranksOurs(file)}); err != nil {
+			return u, err
+		}
+	}
+	return u, nil
+}
+
+// UnitPath returns the file that defines a unit, or "" if it is missing or masked.
+func UnitPath(root rootfs.Root, name string) string {
+	for _, file := range searchPath("systemd/system/" + name) {
+		if _, err := root.Lstat(file); err != nil {
+			continue
+		}
+		if info, err := root.Stat(file); err == nil && info.Size() > 0 {
+			return file
+		}
+		break
+	}
+	return ""
+}
+
+// dropInDirs covers "a-b.service.d", then "a-.service.d", then "service.d".
+func dropInDirs(name string) []string {
+	var dirs []string
+	for _, base := range searchPath("systemd/system") {
+		dirs = append(dirs, path.Join(base, name+".d"))
+		for i := len(name) - 1; i > 0; i-- {
+			if name[i] == '-' {
+				dirs = append(dirs, path.Join(base, name[:i+1]+".service.d"))
+			}
+		}
+	}
+	return append(dirs, searchPath("systemd/system/service.d")...)
+}
+
+func (u *Unit) read(root rootfs.Root, file string, common Option) error {
+	text, err := readOptional(root, file)
+	if err != nil {
+		return err
+	}
+	if info, err := root.Stat(file); err == nil {
+		common.Modified = info.ModTime()
+	}
+	for _, a := range parseUnit(text) {
+		if a.section == "Service" {
+			common.Name, common.Value, common.Place = a.name, a.value, diag.Place{Source: file, Line: a.line}
+			u.Options = append(u.Options, common)
+		}
+	}
+	return nil
+}
+
+// All returns the values of a list option. An empty assignment resets the list.
+func (u Unit) All(name string) []Option {
+	var list []Option
+	for _, o := range u.Options {
+		if o.Name == name && o.Value == "" {
+			list = nil
+		} else if o.Name == name {
+			list = append(list, o)
+		}
+	}
+	return list
+}
+
+// Limit returns the unit's limit for a resource, and the line that sets it. Like systemd, it skips lines that do not parse.
+func (u Unit) Limit(r rlimit.Resource) (rlimit.Limit, Option, bool) {
+	for _, o := range slices.Backward(u.Options) {
+		if o.Name != r.Directive() {
+			continue
+		}
+		if limit, ok := ParseUnitLimit(r, o.Value); ok {
+			return limit, o, true
+		}
+	}
+	return rlimit.Limit{}, Option{}, false
+}
+
+// ParseUnitLimit reads the value of a Limit directive.
+func ParseUnitLimit(r rlimit.Resource, value string) (rlimit.Limit, bool) {
+	softText, hardText, isPair := strings.Cut(value, ":")
+	if !isPair {
+		hardText = softText
+	}
+	soft, softOK := unitAmount(r, softText)
+	hard, hardOK := unitAmount(r, hardText)
+	return rlimit.Limit{Soft: soft, Hard: hard}, softOK && hardOK && soft <= hard
+}
+
+func unitAmount(r rlimit.Resource, text string) (rlimit.Amount, bool) {
+	if text == "infinity" {
+		return rlimit.Infinity, true
+	}
+	shift := 0
+	if r.IsSize() && text != "" {
+		if i := strings.IndexByte("BKMGTPE", text[len(text)-1]); i >= 0 {
+			text, shift = text[:len(text)-1], 10*i
+		}
+	}
+	n, err := strconv.ParseUint(text, 10, 64-shift)
+	return rlimit.Amount(n << shift), err == nil
+}

@@ -1,0 +1,81 @@
+// Package layout recognises the family that a host belongs to, and says how settings reach its services.
+// No other package names a layout: all that differs between them is data in Wiring.
+package layout
+
+import (
+	"slices"
+
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// family is one kind of host. A new one is a file in this package, and a line in families.
+type family struct {
+	name      string
+	recognise func(rootfs.Root) bool
+	// open reads as much as can be read without the kubelet's version. It must work on a tree that lacks the distribution.
+	open     func(rootfs.Root) (Host, error)
+	consumed []string
+}
+
+// families are tried in order, so the most general comes last.
+func families() []family { return []family{kubeadm(), plain()} }
+
+// Names lists the layouts.
+func Names() []string {
+	var names []string
+	for _, f := range families() {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// Consumed returns the kubelet flags that a layout's distribution takes for itself, on every version.
+func Consumed(name string) []string {
+	f, _ := named(name)
+	return f.consumed
+}
+
+func named(name string) (family, bool) {
+	all := families()
+	if i := slices.IndexFunc(all, func(f family) bool { return f.name == name }); i >= 0 {
+		return all[i], true
+	}
+	return plain(), false
+}
+
+// Host is a host whose family is known, but not yet its kubelet's version.
+type Host struct {
+	Layout    string
+	Installed bool   // the layout was recognised, not assumed
+	Program   string // the binary that reports the kubelet's version, if there is one that is safe to ask
+	HasHelp   bool   // Program's --help lists the kubelet's feature gates
+	Package   string // the Debian package whose version is the kubelet's
+	Where     host.Where
+
+	wire func(kubelet.Version) Wiring
+}
+
+// Detect recognises the host. Where it finds no kubelet, it assumes the named layout, or else a plain one.
+func Detect(root rootfs.Root, assume string) (Host, error) {
+	all := families()
+	f, _ := named(assume)
+	i := slices.IndexFunc(all, func(f family) bool { return f.recognise(root) })
+	if i >= 0 {
+		f = all[i]
+	}
+	h, err := f.open(root)
+	h.Layout, h.Installed = f.name, i >= 0
+	return h, err
+}
+
+// Wire says how settings reach this host with this kubelet. Version 0 is a kubelet that is yet to come.
+func (h Host) Wire(version kubelet.Version) Wiring {
+	w := h.wire(version)
+	w.Layout, w.Where = h.Layout, h.Where
+	return w
+}
+
+// WithoutKubelet is the wiring of a host that has no kubelet and expects none.
+func (h Host) WithoutKubelet() Wiring { return Wiring{Where: h.Where} }

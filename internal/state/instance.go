@@ -1,0 +1,35 @@
+package state
+
+import "github.com/nodeboot/nodeboot/internal/userdata"
+
+// InstancePath is the file that holds Instance. A clone must not inherit it.
+const InstancePath = Dir + "/instance.json"
+
+// Instance is what `boot` knows of this one machine.
+type Instance struct {
+	Versioned
+	ID      string `json:"id,omitempty"`      // from the metadata source
+	Machine string `json:"machine,omitempty"` // from the firmware, and so known during an outage too
+	// Documents are nodeboot's own, from the last user-data that was good. Other parts are never stored.
+	Documents []userdata.Document `json:"documents,omitempty"`
+	LastBoot  Boot                `json:"lastBoot"`
+}
+
+// IncludesDir caches includes, so that later boots and prestart need no network.
+const IncludesDir = Dir + "/includes"
+
+// IncludePath is the file that holds the Include with this hash.
+func IncludePath(sha256 string) string { return IncludesDir + "/" + sha256 + ".json" }
+
+// Include holds nodeboot's own documents from an included file.
+type Include struct {
+	Versioned
+	Documents []userdata.Document `json:"documents"`
+}
+
+// Boot is the outcome of one run of `boot`.
+type Boot struct {
+	BootID string   `json:"bootId,omitempty"` // the kernel's
+	Source string   `json:"source,omitempty"`
+	Errors []string `json:"errors,omitempty"`
+}

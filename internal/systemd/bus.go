@@ -1,0 +1,137 @@
+// Package systemd is a thin client of systemd and logind over D-Bus. Every call has a deadline.
+package systemd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	sd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+)
+
+const (
+	callTimeout   = 10 * time.Second
+	reloadTimeout = 90 * time.Second // daemon-reload runs every generator, and is slow on a node with many mounts
+)
+
+// ErrJobFailed means that systemd ran the job, and the unit did not come up.
+var ErrJobFailed = errors.New("the job failed")
+
+// Bus talks to systemd and logind. It connects on first use. The zero value is ready.
+type Bus struct {
+	manager *sd.Conn
+	system  *dbus.Conn
+}
+
+// Close hangs up.
+func (b *Bus) Close() {
+	if b.manager != nil {
+		b.manager.Close()
+	}
+	if b.system != nil {
+		_ = b.system.Close() // nothing is buffered
+	}
+}
+
+// dial bounds the handshake. The libraries tie a connection's whole life to its context,
+// so that context must outlive ctx once the handshake is done.
+func dial[C any](ctx context.Context, connect func(context.Context) (C, error)) (C, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	life, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, abort)()
+	return connect(life)
+}
+
+// call runs one request to systemd within the timeout.
+func (b *Bus) call(ctx context.Context, timeout time.Duration, request func(context.Context, *sd.Conn) error) error {
+	if b.manager == nil || !b.manager.Connected() {
+		conn, err := dial(ctx, sd.NewWithContext)
+		if err != nil {
+			return fmt.Errorf("cannot reach systemd over D-Bus: %w", err)
+		}
+		b.manager = conn
+	}
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := request(bounded, b.manager)
+	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("systemd did not answer within %s", timeout)
+	}
+	return err
+}
+
+// Manager is the state of systemd itself.
+type Manager struct {
+	Version  int
+	Stopping bool
+}
+
+// Manager asks systemd about itself.
+func (b *Bus) Manager(ctx context.Context) (m Manager, err error) {
+	err = b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
+		version, err := conn.GetManagerPropertyContext(ctx, "Version")
+		if err != nil {
+			return err
+		}
+		// Distributions decorate it: "252.39-1~deb12u1", "systemd 219", "v255".
+		m.Version, _ = strconv.Atoi(regexp.MustCompile(`\d+`).FindString(version))
+		state, err := conn.GetManagerPropertyContext(ctx, "SystemState")
+		m.Stopping = state == `"stopping"`
+		return err
+	})
+	return m, err
+}
+
+// Reload is daemon-reload. It returns when systemd has read every unit again.
+func (b *Bus) Reload(ctx context.Context) error {
+	return b.call(ctx, reloadTimeout, func(ctx context.Context, conn *sd.Conn) error { return conn.ReloadContext(ctx) })
+}
+
+// Restart restarts a unit and waits for the job's result, for as long as ctx allows.
+func (b *Bus) Restart(ctx context.Context, unit string) error {
+	return b.await(ctx, func(ctx context.Context, conn *sd.Conn, done chan<- string) (int, error) {
+		// A crash loop may have used up the unit's start limit. If this fails, the job will say so.
+		_ = conn.ResetFailedUnitContext(ctx, unit)
+		return conn.RestartUnitContext(ctx, unit, jobMode, done)
+	})
+}
+
+// QueueRestart asks for a restart and does not wait, for callers that the unit is ordered after.
+func (b *Bus) QueueRestart(ctx context.Context, unit string) error {
+	return b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
+		_, err := conn.TryRestartUnitContext(ctx, unit, jobMode, nil)
+		return err
+	})
+}
+
+// jobMode "fail" never displaces a job that someone else queued, such as a stop or a shutdown.
+const jobMode = "fail"
+
+func (b *Bus) await(ctx context.Context, start func(context.Context, *sd.Conn, chan<- string) (int, error)) error {
+	done := make(chan string, 1) // an unread result would block the connection
+	err := b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
+		_, err := start(ctx, conn, done)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case result := <-done:
+		switch result {
+		case "done":
+			return nil
+		case "failed", "timeout", "dependency":
+			return fmt.Errorf("%w (%s)", ErrJobFailed, result)
+		default:
+			return fmt.Errorf("the job's result is %q", result)
+		}
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,78 @@
+package systemd
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	sd "github.com/coreos/go-systemd/v22/dbus"
+
+	"github.com/nodeboot/nodeboot/internal/rlimit"
+)
+
+// Unit is a service as systemd has it loaded.
+type Unit struct {
+	Name                             string
+	LoadState, ActiveState, SubState string
+	PID                              int       // of the main process, or 0
+	Started                          time.Time // of the latest main process; tells one run from the next
+	Cgroup                           string
+	KillMode                         string
+	Limits                           rlimit.Set // as loaded, which a running process may predate
+	HidesSoft                        bool       // before 229, systemd reports hard limits only
+	DropIns                          []string
+	NeedsReload                      bool
+	Dependents                       []string // units that a restart of this one restarts too
+}
+
+// Loaded reports whether the unit exists and is not masked.
+func (u Unit) Loaded() bool { return u.LoadState == "loaded" }
+
+// Running reports whether the unit has a main process now.
+func (u Unit) Running() bool { return u.PID != 0 && u.ActiveState != "deactivating" }
+
+// Crashing reports whether the unit has exited, and systemd will start it again or has given up.
+func (u Unit) Crashing() bool {
+	return u.ActiveState == "failed" || u.SubState == "auto-restart" || u.SubState == "auto-restart-queued"
+}
+
+// Unit reads the state of a service. One that does not exist has the LoadState "not-found".
+func (b *Bus) Unit(ctx context.Context, name string) (Unit, error) {
+	var p properties
+	err := b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) (err error) {
+		p, err = conn.GetAllPropertiesContext(ctx, name)
+		return err
+	})
+	if err != nil {
+		return Unit{}, err
+	}
+	u := Unit{
+		Name:        name,
+		LoadState:   get[string](p, "LoadState"),
+		ActiveState: get[string](p, "ActiveState"),
+		SubState:    get[string](p, "SubState"),
+		PID:         int(get[uint32](p, "MainPID")),
+		Started:     time.UnixMicro(int64(get[uint64](p, "ExecMainStartTimestamp"))),
+		Cgroup:      get[string](p, "ControlGroup"),
+		KillMode:    get[string](p, "KillMode"),
+		DropIns:     get[[]string](p, "DropInPaths"),
+		NeedsReload: get[bool](p, "NeedDaemonReload"),
+		Dependents:  slices.Concat(get[[]string](p, "RequiredBy"), get[[]string](p, "BoundBy"), get[[]string](p, "ConsistsOf")),
+		Limits:      rlimit.Set{},
+	}
+	for _, r := range rlimit.Resources() {
+		hard := get[uint64](p, r.Directive())
+		soft, ok := p[r.Directive()+"Soft"].(uint64)
+		u.HidesSoft = !ok
+		u.Limits[r] = rlimit.Limit{Soft: rlimit.Amount(soft), Hard: rlimit.Amount(hard)}
+	}
+	return u, nil
+}
+
+type properties map[string]any
+
+// get returns the zero value for a property that this systemd is too old to have.
+func get[T any](p properties, name string) T {
+	value, _ := p[name].(T)
+	return value
+}
