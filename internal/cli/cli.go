@@ -56,6 +56,7 @@ func (a *app) commands() []*cobra.Command {
 		a.explainCommand(),
 		a.revertCommand(),
 		a.bootCommand(),
+		a.packCommand(),
 		a.prestartCommand(),
 		a.versionCommand(),
 	}

@@ -57,7 +57,7 @@ type Result struct {
 // Check returns a diag.Problem if name or endpoint is not usable.
 func Check(name, endpoint string) error {
 	if path, isFile := strings.CutPrefix(name, File+":"); name != "" && !slices.Contains(Names(), name) && (!isFile || path == "") {
-		problem := diag.Newf(diag.Invalid, "source.usage", diag.In("--source"), "%q is not a source", name)
+		problem := diag.Newf(diag.Invalid, "source-usage", diag.In("--source"), "%q is not a source", name)
 		if near := diag.Closest(name, Names()); near != "" && !strings.HasPrefix(name, File) {
 			return problem.Fixf("Did you mean %s?", near)
 		}
@@ -68,7 +68,7 @@ func Check(name, endpoint string) error {
 	}
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(endpoint, "?#") {
-		return diag.Newf(diag.Invalid, "source.usage", diag.In("--metadata-endpoint"), "it is not the URL of a metadata service").
+		return diag.Newf(diag.Invalid, "source-usage", diag.In("--metadata-endpoint"), "it is not the URL of a metadata service").
 			Fixf("Give a scheme and a host, with no user or query, as in http://169.254.169.254.")
 	}
 	return nil
@@ -106,7 +106,7 @@ func Fetch(ctx context.Context, o Options) (Result, error) {
 	}
 	result.Source = name
 	if err != nil {
-		problem := diag.Newf(diag.Failure, "source.unavailable", diag.In(name), "cannot fetch user-data: %v", err)
+		problem := diag.Newf(diag.Failure, "source-unavailable", diag.In(name), "cannot fetch user-data: %v", err)
 		if advice, ok := errors.AsType[advised](err); ok {
 			problem.Fix = advice.fix
 		}

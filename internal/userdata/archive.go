@@ -20,7 +20,7 @@ func (u *unwrapper) archive(p part) {
 		return
 	}
 	if len(p.body) > maxArchive {
-		u.add(diag.Newf(diag.Invalid, "userdata.limit", p.place(), "the cloud-config-archive is larger than the limit of %d KiB", maxArchive>>10).
+		u.add(diag.Newf(diag.Invalid, "userdata-limit", p.place(), "the cloud-config-archive is larger than the limit of %d KiB", maxArchive>>10).
 			Fixf("Use MIME parts instead. `nodeboot pack` makes them."))
 		return
 	}

@@ -45,10 +45,10 @@ func (c *collector) addInput(input Input) {
 	pieces, ok := classify(input.Name, text)
 	switch {
 	case !ok:
-		c.report.Add(diag.Newf(diag.Invalid, "pack.type", diag.In(input.Name), "it holds something that neither nodeboot nor cloud-init would read").
+		c.report.Add(diag.Newf(diag.Invalid, "pack-type", diag.In(input.Name), "it holds something that neither nodeboot nor cloud-init would read").
 			Fixf("Start a script with #!, cloud-config with #cloud-config, and a nodeboot document with its apiVersion and kind. Deliver any other file with write_files."))
 	case len(pieces) == 0:
-		c.report.Add(diag.Newf(diag.Warning, "pack.empty", diag.In(input.Name), "it has no content, and is left out"))
+		c.report.Add(diag.Newf(diag.Warning, "pack-empty", diag.In(input.Name), "it has no content, and is left out"))
 	}
 	for _, p := range pieces {
 		// Scripts get no name, since cloud-init would run them in name order and not in this one.
@@ -75,7 +75,7 @@ func peel(data string) string {
 func (c *collector) addPart(p part) {
 	body, err := decodeTransfer(p.header.transferEncoding(), p.body)
 	if err != nil {
-		c.report.Add(diag.Newf(diag.Invalid, "pack.damaged", p.place(), "it cannot be carried over, because %v", err).
+		c.report.Add(diag.Newf(diag.Invalid, "pack-damaged", p.place(), "it cannot be carried over, because %v", err).
 			Fixf("Mend or remove the part."))
 		return
 	}
@@ -115,7 +115,7 @@ func (c *collector) addMultipart(p part, body string) {
 		}
 	})
 	if count == 0 {
-		c.report.Add(diag.Newf(diag.Invalid, "pack.damaged", p.place(), "it cannot be carried over, because it has no parts").
+		c.report.Add(diag.Newf(diag.Invalid, "pack-damaged", p.place(), "it cannot be carried over, because it has no parts").
 			Fixf("Mend its boundary lines, or leave it out."))
 	}
 }

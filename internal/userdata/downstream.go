@@ -20,7 +20,7 @@ func checkPieces(pieces []piece) diag.Report {
 	for _, p := range pieces {
 		mediaType := p.header.mediaType()
 		if strings.HasPrefix(mediaType, "text/") && needsBase64(p.body) {
-			report.Add(diag.Newf(diag.Warning, "pack.encoding", diag.In(p.name), "it is not plain ASCII, so it is packed as base64, which Karpenter breaks on AL2023").
+			report.Add(diag.Newf(diag.Warning, "pack-encoding", diag.In(p.name), "it is not plain ASCII, so it is packed as base64, which Karpenter breaks on AL2023").
 				Fixf("For Karpenter, keep the file to ASCII. Elsewhere nothing needs doing."))
 		}
 		if mediaType == typeCloudConfig && len(p.body) <= maxArchive {
@@ -33,7 +33,7 @@ func checkPieces(pieces []piece) diag.Report {
 func checkCloudConfig(p piece, setBy map[string]string) diag.Report {
 	var config map[string]yaml.Node
 	if yaml.Unmarshal([]byte(p.body), &config) != nil {
-		return diag.Report{diag.Newf(diag.Warning, "pack.cloud-config", diag.In(p.name), "it is not a valid YAML map, so cloud-init may skip it").
+		return diag.Report{diag.Newf(diag.Warning, "pack-cloud-config", diag.In(p.name), "it is not a valid YAML map, so cloud-init may skip it").
 			Fixf("Check it with `cloud-init schema --config-file`.")}
 	}
 	_, hasHow := config["merge_how"]
@@ -43,7 +43,7 @@ func checkCloudConfig(p piece, setBy map[string]string) diag.Report {
 	var report diag.Report
 	for _, key := range slices.Sorted(maps.Keys(config)) {
 		if earlier, ok := setBy[key]; ok && !merges {
-			report.Add(diag.Newf(diag.Warning, "pack.cloud-config", diag.In(p.name), "cloud-init will drop the %s of %s, and keep only this one's", key, earlier).
+			report.Add(diag.Newf(diag.Warning, "pack-cloud-config", diag.In(p.name), "cloud-init will drop the %s of %s, and keep only this one's", key, earlier).
 				Fixf("Set it in one file. To have lists add up instead, put this line in the later file: %s", mergeHow))
 		}
 		setBy[key] = p.name

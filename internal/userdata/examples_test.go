@@ -85,7 +85,7 @@ func asOpenStack(t *testing.T, example string) string {
 		command += " " + heredoc[1]
 	}
 	require.Contains(t, example, command+" > user-data\n")
-	packed, report := Pack(files, Clouds()[1], CompressAuto)
+	packed, report := Pack(files, clouds()[1], CompressAuto)
 	require.Empty(t, report)
 	return string(packed.Data)
 }

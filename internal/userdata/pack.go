@@ -21,9 +21,24 @@ type Cloud struct {
 	AfterBase64 bool // whether the limit is on the encoded form
 }
 
-// Clouds returns the clouds that Pack knows.
-func Clouds() []Cloud {
+func clouds() []Cloud {
 	return []Cloud{{Name: "ec2", Limit: 16384}, {Name: "openstack", Limit: 65535, AfterBase64: true}}
+}
+
+// CloudNames returns the names that CloudNamed knows.
+func CloudNames() (names []string) {
+	for _, c := range clouds() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// CloudNamed returns the cloud of that name.
+func CloudNamed(name string) (cloud Cloud, known bool) {
+	if i := slices.Index(CloudNames(), name); i >= 0 {
+		return clouds()[i], true
+	}
+	return Cloud{}, false
 }
 
 // Counts returns what size bytes count for against the limit.
@@ -84,7 +99,7 @@ func Pack(inputs []Input, cloud Cloud, compression Compression) (Packed, diag.Re
 		return Packed{}, report
 	}
 	if len(c.pieces) == 0 {
-		return Packed{}, append(report, diag.Newf(diag.Invalid, "pack.empty", diag.Place{}, "there is nothing to pack").
+		return Packed{}, append(report, diag.Newf(diag.Invalid, "pack-empty", diag.Place{}, "there is nothing to pack").
 			Fixf("Name at least one file that has content."))
 	}
 
@@ -179,6 +194,6 @@ func doesNotFit(packed Packed, data []byte, cloud Cloud) diag.Problem {
 		fix += " It would also fit with --compress auto."
 	}
 	total := cloud.Counts(len(data))
-	return diag.Newf(diag.Invalid, "pack.size", diag.Place{}, "the %s user-data is %d %s, and %s allows %d: %d too many; the largest parts are %s",
+	return diag.Newf(diag.Invalid, "pack-size", diag.Place{}, "the %s user-data is %d %s, and %s allows %d: %d too many; the largest parts are %s",
 		state, total, cloud.Unit(), cloud.Name, cloud.Limit, total-cloud.Limit, strings.Join(largest, ", ")).Fixf("%s", fix)
 }

@@ -81,7 +81,7 @@ func (u *unwrapper) walk(p part) {
 		return
 	}
 	if p.layers > MaxLayers {
-		u.add(diag.Newf(diag.Invalid, "userdata.limit", p.place(), "it is wrapped in more than the limit of %d layers", MaxLayers).
+		u.add(diag.Newf(diag.Invalid, "userdata-limit", p.place(), "it is wrapped in more than the limit of %d layers", MaxLayers).
 			Fixf("Apply gzip and base64 once each, and put the MIME parts side by side. `nodeboot pack` does that."))
 		return
 	}
@@ -144,17 +144,17 @@ func (u *unwrapper) multipart(p part) {
 	})
 	switch {
 	case count == 0 && strings.TrimSpace(preamble) != "":
-		problem := diag.Newf(diag.Warning, "userdata.mime", p.place(), "no line matches the MIME boundary, so no part can be read").
+		problem := diag.Newf(diag.Warning, "userdata-mime", p.place(), "no line matches the MIME boundary, so no part can be read").
 			Fixf("Declare boundary=\"NAME\" in the Content-Type header, and put the line --NAME before each part.")
 		if mentionsNodeboot(preamble) {
 			problem.Severity = diag.Invalid
 		}
 		u.add(problem)
 	case mentionsNodeboot(preamble):
-		u.doubt(diag.Newf(diag.Warning, "userdata.mime", p.place(), "a nodeboot document comes before the first MIME boundary, where nothing is read").
+		u.doubt(diag.Newf(diag.Warning, "userdata-mime", p.place(), "a nodeboot document comes before the first MIME boundary, where nothing is read").
 			Fixf("Put a boundary line and a Content-Type header before it."))
 	case mentionsNodeboot(epilogue):
-		u.doubt(diag.Newf(diag.Warning, "userdata.mime", p.place(), "a nodeboot document comes after the closing MIME boundary, where nothing is read").
+		u.doubt(diag.Newf(diag.Warning, "userdata-mime", p.place(), "a nodeboot document comes after the closing MIME boundary, where nothing is read").
 			Fixf("Only the last boundary line may end in two more dashes. Move the document above it."))
 	}
 }
@@ -175,10 +175,10 @@ func (u *unwrapper) stream(p part) {
 		case !id.ours && (id.otherAPI && id.otherKind || typeByPrefix(doc.Text) != ""):
 			u.doubt(mistyped(diag.Warning, diag.Place{Source: p.place().Source, Line: doc.Line + 1}, "another program's document"))
 		case id.hasHeader:
-			u.add(diag.Newf(diag.Invalid, "userdata.mime", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another MIME part").
+			u.add(diag.Newf(diag.Invalid, "userdata-mime", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another MIME part").
 				Fixf("Put the boundary line between them, spelt as declared and not indented."))
 		case id.apiVersions > 1 && id.otherAPI:
-			u.add(diag.Newf(diag.Invalid, "userdata.stream", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another program's").
+			u.add(diag.Newf(diag.Invalid, "userdata-stream", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another program's").
 				Fixf("Put a line with three dashes (---) between them."))
 		default:
 			doc.Source = source
@@ -191,18 +191,18 @@ func (u *unwrapper) stream(p part) {
 }
 
 func mistyped(severity diag.Severity, place diag.Place, what string) diag.Problem {
-	return diag.Newf(severity, "userdata.type", place, "the part is typed %s, but holds %s", MediaType, what).
+	return diag.Newf(severity, "userdata-type", place, "the part is typed %s, but holds %s", MediaType, what).
 		Fixf("Move that to a part of its own type.")
 }
 
 func (u *unwrapper) keep(doc Document) {
 	if line := firstInvalidLine(doc.Text); line > 0 {
-		u.add(diag.Newf(diag.Invalid, "userdata.encoding", diag.Place{Source: doc.Source, Line: doc.Line + line}, "the text is not UTF-8").
+		u.add(diag.Newf(diag.Invalid, "userdata-encoding", diag.Place{Source: doc.Source, Line: doc.Line + line}, "the text is not UTF-8").
 			Fixf("Save the file as UTF-8."))
 		return
 	}
 	if len(u.docs) == MaxDocuments {
-		u.add(diag.Newf(diag.Invalid, "userdata.limit", diag.In(doc.Source), "there are more than the limit of %d nodeboot documents", MaxDocuments).
+		u.add(diag.Newf(diag.Invalid, "userdata-limit", diag.In(doc.Source), "there are more than the limit of %d nodeboot documents", MaxDocuments).
 			Fixf("Merge them into fewer."))
 		u.budget = -1
 		return
@@ -214,7 +214,7 @@ func (u *unwrapper) keep(doc Document) {
 // spend counts unpacked bytes, and reports whether the limit still holds.
 func (u *unwrapper) spend(p part, size int) bool {
 	if u.budget -= size; u.budget < 0 {
-		u.add(diag.Newf(diag.Invalid, "userdata.limit", p.place(), "the input unpacks to more than the limit of %d MiB", MaxUnpacked>>20).
+		u.add(diag.Newf(diag.Invalid, "userdata-limit", p.place(), "the input unpacks to more than the limit of %d MiB", MaxUnpacked>>20).
 			Fixf("Have the node download large payloads instead."))
 	}
 	return u.budget >= 0
@@ -222,7 +222,7 @@ func (u *unwrapper) spend(p part, size int) bool {
 
 // damaged reports a part that cannot be read. What was salvaged from it may show whose it is.
 func (u *unwrapper) damaged(p part, salvaged string, cause error) {
-	problem := diag.Newf(diag.Warning, "userdata.damaged", p.place(), "%v", cause).
+	problem := diag.Newf(diag.Warning, "userdata-damaged", p.place(), "%v", cause).
 		Fixf("Make it again from its source, and use base64 wherever binary data passes as text.")
 	if errors.Is(cause, errArchive) {
 		problem = problem.Fixf("Write it as a YAML list whose entries have a type and a content.")

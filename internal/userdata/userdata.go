@@ -44,7 +44,7 @@ func Read(name string, r io.Reader) ([]byte, error) {
 }
 
 func tooLarge(name string) diag.Problem {
-	return diag.Newf(diag.Invalid, "userdata.limit", diag.In(name), "the input is larger than the limit of %d MiB", MaxInput>>20).
+	return diag.Newf(diag.Invalid, "userdata-limit", diag.In(name), "the input is larger than the limit of %d MiB", MaxInput>>20).
 		Fixf("Check that this is the right file, and have the node download large payloads instead.")
 }
 
