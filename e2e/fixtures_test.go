@@ -46,5 +46,8 @@ func assertGracePeriod(t *testing.T, g *guest.Guest, want string) {
 func assertVerifies(t *testing.T, g *guest.Guest) {
 	t.Helper()
 	verdict := g.Verify()
-	assert.True(t, verdict.OK && verdict.Code == 0, "nodeboot verify: %s", verdict)
+	for _, check := range verdict.Checks {
+		assert.NotContains(t, []string{"fail", "pending"}, check.Status, "%s: %s", check.ID, check.Message)
+	}
+	assert.True(t, verdict.OK && verdict.Code == 0, "nodeboot verify: ok is %t, exit %d\n%s", verdict.OK, verdict.Code, verdict.Stderr)
 }

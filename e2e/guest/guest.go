@@ -97,16 +97,19 @@ func create(t *testing.T, opts Options, slot *os.File) *Guest {
 func (g *Guest) disk() string        { return filepath.Join(g.dir, "disk.raw") }
 func (g *Guest) consolePath() string { return filepath.Join(g.dir, "console.log") }
 
-// Step runs one chapter of a scenario as a subtest, and ends the scenario if it fails.
+// Step runs one chapter of a scenario as a subtest. A fatal failure ends the
+// scenario, since later chapters build on this one. A failed assert does not.
 func (g *Guest) Step(name string, step func(t *testing.T)) {
 	parent := g.t
 	parent.Helper()
+	finished := false
 	passed := parent.Run(name, func(t *testing.T) {
 		g.t = t
 		defer func() { g.t = parent }()
 		step(t)
+		finished = true
 	})
-	if !passed {
+	if !passed && !finished {
 		parent.FailNow()
 	}
 }
