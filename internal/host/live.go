@@ -22,6 +22,7 @@ type Live struct {
 	Now              time.Time
 	Systemd          systemd.Manager
 	Runtime, Kubelet Service
+	RaisesSoft       bool // the runtime's build hands containers its hard nofile as their soft one
 	Docker           bool // dockerd is running, and would be restarted along with the runtime
 	Logind           systemd.Logind
 	LogindErr        error
@@ -59,6 +60,9 @@ func ProbeLive(ctx context.Context, root rootfs.Root, bus Systemd, where Where) 
 		return nil, err
 	}
 	live.Kubelet.HoldsLock = HoldsLock(root, live.Kubelet.Unit, live.Logind)
+	if live.Runtime.Running() {
+		live.RaisesSoft = containerd.RaisesSoftLimit(root, fmt.Sprintf("/proc/%d/exe", live.Runtime.PID))
+	}
 	if slices.Contains(live.Runtime.Dependents, "docker.service") {
 		docker, err := bus.Unit(ctx, "docker.service")
 		if err != nil {

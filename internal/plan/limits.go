@@ -38,6 +38,10 @@ func (p *planner) limits() {
 		if hasBaseline {
 			s = s.Over(baseline)
 		}
+		if got := Received(p.in.Facts, r, asked.Limit); got != asked.Limit {
+			p.Problems.Add(diag.Newf(diag.Warning, "soft-limit-raised", s.Origin, "%s: containers will get %s and not %s, because %s", s.Key, got, asked.Limit, RaisedSoftCause).
+				Fixf("Use a newer build of containerd and runc, or pin the limit in a base runtime spec."))
+		}
 		p.Settings = append(p.Settings, s)
 		p.Goal.Limits[r] = asked.Limit
 		p.unitLines[unit] = append(p.unitLines[unit], limitLine(r, asked.Limit))
@@ -130,7 +134,7 @@ func (p *planner) refuseTightening() {
 func (p *planner) limitsNow() rlimit.Set {
 	now := rlimit.Set{}
 	for _, r := range rlimit.Resources() {
-		if pin, ok := p.currentPins()[r]; ok {
+		if pin, ok := p.in.Facts.Pins()[r]; ok {
 			now[r] = pin.Limit
 		} else if limit, ok := p.inherited(r); ok {
 			now[r] = limit
@@ -166,6 +170,17 @@ func (p *planner) writtenLimit(r rlimit.Resource) (rlimit.Limit, bool) {
 	_, rest, _ := strings.Cut(string(p.in.Facts.Files[host.UnitDropIn(p.in.Wiring.RuntimeUnit)].Content), "\n"+r.Directive()+"=")
 	value, _, _ := strings.Cut(rest, "\n")
 	return host.ParseUnitLimit(r, value)
+}
+
+// RaisedSoftCause explains a limit that Received changes.
+const RaisedSoftCause = "this containerd was built with a Go that raises the soft limit of its children"
+
+// Received returns what containers really get from a runtime that is given this limit.
+func Received(facts host.Facts, r rlimit.Resource, limit rlimit.Limit) rlimit.Limit {
+	if _, pinned := facts.Pins()[r]; r == rlimit.NoFile && !pinned && facts.Live != nil && facts.Live.RaisesSoft {
+		limit.Soft = limit.Hard
+	}
+	return limit
 }
 
 // Satisfies reports whether got is what want comes to. The kernel has no infinite nofile:

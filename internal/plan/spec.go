@@ -77,12 +77,7 @@ func unedited(pin host.Pin, original state.Original) host.Pin {
 	return pin
 }
 
-func (p *planner) currentPins() map[rlimit.Resource]host.Pin {
-	pins, _ := host.ParsePins(p.in.Facts.Files[p.in.Facts.Runtime.Spec].Content) // spec reports the error
-	return pins
-}
-
 func (p *planner) baselinePin(r rlimit.Resource) (host.Pin, bool) {
-	pin, ok := p.currentPins()[r]
+	pin, ok := p.in.Facts.Pins()[r]
 	return unedited(pin, p.in.State.Specs[p.in.Facts.Runtime.Spec][r]), ok
 }

@@ -18,15 +18,20 @@ func limits(s Subject) Check {
 	now := s.Plan.Drift.Limits
 	for _, r := range rlimit.Resources() {
 		if want, managed := s.Plan.Goal.Limits[r]; managed && !plan.Satisfies(r, now[r], want) {
-			return is(Fail, "new containers get %s %s, not %s\n%s", r, now[r], want, limitCause(s, r)).fix(runApply)
+			return is(Fail, "new containers get %s %s, not %s\n%s", r, plan.Received(s.Facts, r, now[r]), want, limitCause(s, r)).fix(runApply)
 		}
 	}
 	if why := s.Plan.Drift.Runtime; why != "" {
 		return is(Fail, "%s needs a restart: %s", runtime.Name, why).fix(runApply)
 	}
-	shown := rlimit.Set{rlimit.NoFile: now[rlimit.NoFile]}
+	shown := rlimit.Set{}
 	for r := range s.Plan.Goal.Limits {
 		shown[r] = now[r]
+	}
+	shown[rlimit.NoFile] = plan.Received(s.Facts, rlimit.NoFile, now[rlimit.NoFile])
+	if want, managed := s.Plan.Goal.Limits[rlimit.NoFile]; managed && shown[rlimit.NoFile] != now[rlimit.NoFile] {
+		return is(Warn, "new containers get %s, not nofile %s\n%s", shown, want, plan.RaisedSoftCause).
+			fix("use a newer build of containerd and runc, or pin the limit in a base runtime spec")
 	}
 	const absurd = 1 << 29 // what infinity comes to on a newer systemd is twice this
 	if now[rlimit.NoFile].Soft > absurd {
@@ -38,10 +43,9 @@ func limits(s Subject) Check {
 
 func limitCause(s Subject, r rlimit.Resource) string {
 	runtime := s.Facts.Runtime
-	pins, _ := host.ParsePins(s.Facts.Files[runtime.Spec].Content)
 	_, option, set := runtime.Unit.Limit(r)
 	_, ours := s.Facts.Files[host.UnitDropIn(runtime.Unit.Name)]
-	pin, pinned := pins[r]
+	pin, pinned := s.Facts.Pins()[r]
 	switch {
 	case pinned:
 		return fmt.Sprintf("pinned by %s:%d", runtime.Spec, pin.Line)
@@ -66,6 +70,7 @@ func runningLimits(s Subject) Check {
 	for r, limit := range s.Plan.Goal.Limits {
 		want[r] = limit
 	}
+	want[rlimit.NoFile] = plan.Received(s.Facts, rlimit.NoFile, want[rlimit.NoFile])
 	var pods []string
 	for _, c := range live.Containers {
 		for _, r := range rlimit.Resources() {
