@@ -81,7 +81,7 @@ func (s *survey) probeTree() (err error) {
 	for _, r := range s.in.Save {
 		paths = append(paths, r.Path)
 	}
-	s.in.Self = s.self()
+	s.in.Self = s.Self()
 	s.in.Facts, err = host.Probe(s.Root, s.in.Wiring.Where, paths, plan.SysctlsOf(s.in.Settings, stored))
 	return err
 }
@@ -109,8 +109,8 @@ func installPaths() []string {
 	return []string{"/usr/bin/nodeboot", "/usr/local/bin/nodeboot", "/opt/bin/nodeboot"}
 }
 
-// self is the path that the kubelet's unit runs. An installed copy comes first, since this one may be in /tmp.
-func (a Agent) self() string {
+// Self is the path that the kubelet's unit runs. An installed copy comes first, since this one may be in /tmp.
+func (a Agent) Self() string {
 	installed := installPaths()
 	if i := slices.IndexFunc(installed, a.Root.Exists); i >= 0 {
 		return installed[i]
