@@ -15,7 +15,7 @@ func resolve(typed string) (Flag, bool) {
 		return flag, true
 	}
 	if key, ok := fieldSpelt(typed); ok {
-		if flag, ok := flagSetting(key); ok {
+		if flag, ok := FlagSetting(key); ok {
 			return flag, true
 		}
 		return Flag{Field: key, syntax: syntaxOf(shapeAt(key))}, true
@@ -64,7 +64,7 @@ func (p *argsParser) add(flag Flag, arg Arg, secret bool) {
 			argsPrefix+"the $ in --%s reaches the kubelet as it is", arg.Name).
 			Fixf("Write the value itself. Variables and commands are not expanded."))
 	}
-	if flag.Name == "" && flag.syntax == asString && shapeAt(flag.Field).kind == kindList {
+	if flag.Name == "" && flag.syntax == asString && shapeAt(flag.Field).Kind == KindList {
 		p.addStructured(flag.Field, arg)
 		return
 	}
@@ -107,21 +107,21 @@ func (p *argsParser) addParsed(flag Flag, arg Arg, typed string) {
 }
 
 // syntaxOf returns the syntax for a field that is spelt as a flag.
-func syntaxOf(s *shape) syntax {
+func syntaxOf(s *Shape) syntax {
 	switch {
-	case s.kind == kindBool:
+	case s.Kind == KindBool:
 		return asBool
-	case s.kind == kindInt && s.max < 1<<32:
+	case s.Kind == KindInt && s.Max < 1<<32:
 		return asInt32
-	case s.kind == kindInt:
+	case s.Kind == KindInt:
 		return asInt64
-	case s.kind == kindFloat:
+	case s.Kind == KindFloat:
 		return asFloat
-	case s.kind == kindDuration:
+	case s.Kind == KindDuration:
 		return asDuration
-	case s.kind == kindMap:
+	case s.Kind == KindMap:
 		return asPairs
-	case s.kind == kindList && s.elem.kind == kindString:
+	case s.Kind == KindList && s.Elem.Kind == KindString:
 		return asList
 	}
 	return asString

@@ -210,7 +210,7 @@ func (f Flag) checkText(e Entry) diag.Report {
 
 func (t Target) checkMapKey(e Entry) diag.Report {
 	field, key, inMap := strings.Cut(e.Key, ".")
-	known := mapKeys(field)
+	known := MapKeys(field)
 	if !inMap || known == nil || slices.Contains(known, key) {
 		return nil
 	}

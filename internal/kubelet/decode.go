@@ -12,9 +12,10 @@ import (
 	"github.com/nodeboot/nodeboot/internal/diag"
 )
 
+// What a kubelet's configuration file starts with.
 const (
-	configAPIVersion = "kubelet.config.k8s.io/v1beta1"
-	configKind       = "KubeletConfiguration"
+	ConfigAPIVersion = "kubelet.config.k8s.io/v1beta1"
+	ConfigKind       = "KubeletConfiguration"
 )
 
 // Decode reads a kubelet.config mapping strictly, and returns what it sets, in the order written.
@@ -108,7 +109,7 @@ func (d *decoder) document(node *yaml.Node) {
 		d.fail("bad-value", d.at(node), "", "this is not a mapping", "Write one field on each line, as in maxPods: 58.")
 		return
 	}
-	header := map[string]string{"apiVersion": configAPIVersion, "kind": configKind}
+	header := map[string]string{"apiVersion": ConfigAPIVersion, "kind": ConfigKind}
 	for _, m := range d.members("", node) {
 		if want, isHeader := header[m.name]; !isHeader {
 			d.member("", m, configShape())
@@ -170,7 +171,7 @@ func (d *decoder) merge(prefix string, m member) []member {
 }
 
 // member flattens one key of a struct or map.
-func (d *decoder) member(prefix string, m member, parent *shape) {
+func (d *decoder) member(prefix string, m member, parent *Shape) {
 	key, s := prefix+m.name, parent.child(m.name)
 	switch {
 	case s == nil && (m.name == "" || strings.Contains(m.name, ".") || strings.HasPrefix(m.name, "-")):
@@ -192,7 +193,7 @@ func (d *decoder) member(prefix string, m member, parent *shape) {
 	}
 }
 
-func (d *decoder) leaf(key string, node *yaml.Node, s *shape, place diag.Place) {
+func (d *decoder) leaf(key string, node *yaml.Node, s *Shape, place diag.Place) {
 	before := len(d.report)
 	e := Entry{Key: key, Value: ValueOf(d.value(key, node, s)), Place: place}
 	if len(d.report) > before {
@@ -206,12 +207,12 @@ func (d *decoder) leaf(key string, node *yaml.Node, s *shape, place diag.Place) 
 }
 
 // value converts a node to the type s, or to whatever it holds if s is nil.
-func (d *decoder) value(key string, node *yaml.Node, s *shape) any {
+func (d *decoder) value(key string, node *yaml.Node, s *Shape) any {
 	if isNull(node) {
 		return nil
 	}
 	switch {
-	case node.Kind == yaml.SequenceNode && (s == nil || s.kind == kindList):
+	case node.Kind == yaml.SequenceNode && (s == nil || s.Kind == KindList):
 		return d.list(key, node, s)
 	case node.Kind == yaml.MappingNode && (s == nil || s.nested()):
 		return d.object(key, node, s)
@@ -229,7 +230,7 @@ func (d *decoder) value(key string, node *yaml.Node, s *shape) any {
 	return nil
 }
 
-func (d *decoder) list(key string, node *yaml.Node, s *shape) []any {
+func (d *decoder) list(key string, node *yaml.Node, s *Shape) []any {
 	list := []any{}
 	for i, item := range node.Content {
 		if s == nil {
@@ -240,13 +241,13 @@ func (d *decoder) list(key string, node *yaml.Node, s *shape) []any {
 		if item = d.follow(item); isNull(item) && !d.lenient {
 			d.fail("bad-value", d.at(item), itemKey, "the item is empty", "Remove it, or give it a value.")
 		}
-		list = append(list, d.value(itemKey, item, s.elem))
+		list = append(list, d.value(itemKey, item, s.Elem))
 	}
 	return list
 }
 
 // object converts a mapping inside a leaf, with the keys that /configz would print.
-func (d *decoder) object(key string, node *yaml.Node, s *shape) map[string]any {
+func (d *decoder) object(key string, node *yaml.Node, s *Shape) map[string]any {
 	object := map[string]any{}
 	if s == nil {
 		for _, m := range d.members("", node) {
@@ -254,8 +255,8 @@ func (d *decoder) object(key string, node *yaml.Node, s *shape) map[string]any {
 		}
 		return object
 	}
-	for name, field := range s.fields {
-		if field.kind == kindInt && !field.omitEmpty {
+	for name, field := range s.Fields {
+		if field.Kind == KindInt && !field.omitEmpty {
 			object[name] = 0
 		}
 	}

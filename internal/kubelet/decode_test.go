@@ -152,7 +152,7 @@ func TestRenderedTextStaysText(t *testing.T) {
 		var got map[string]any
 		require.NoError(t, yaml11.Unmarshal(rendered, &got), "%s", rendered)
 		require.Equal(t, map[string]any{
-			"apiVersion": configAPIVersion, "kind": configKind,
+			"apiVersion": ConfigAPIVersion, "kind": ConfigKind,
 			"providerID": text, "staticPodURLHeader": map[any]any{text: []any{text}},
 		}, got, "%s", rendered)
 	}

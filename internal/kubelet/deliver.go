@@ -70,7 +70,7 @@ type router struct {
 func (r *router) route() {
 	done := map[string]bool{}
 	for _, e := range r.want {
-		flag, hasFlag := flagSetting(e.Key)
+		flag, hasFlag := FlagSetting(e.Key)
 		switch {
 		case e.flagOnly():
 			r.Delivery.Args = append(r.Delivery.Args, Arg{Name: e.Key[len("--"):], Value: e.Value.String(), Place: e.Place})

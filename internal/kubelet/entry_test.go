@@ -56,10 +56,10 @@ func TestTablesNameRealFields(t *testing.T) {
 }
 
 func TestFlagsFitTheirFields(t *testing.T) {
-	kinds := map[syntax]kind{
-		asString: kindString, asIP: kindString, asBool: kindBool, asInt32: kindInt, asInt64: kindInt, asLevel: kindInt,
-		asDuration: kindDuration, asQuantity: kindQuantity, asList: kindList, asTaints: kindList, asMemory: kindList,
-		asPairs: kindMap, asOnePair: kindMap, asThresholds: kindMap, asGates: kindMap, asHeaders: kindMap,
+	kinds := map[syntax]Kind{
+		asString: KindString, asIP: KindString, asBool: KindBool, asInt32: KindInt, asInt64: KindInt, asLevel: KindInt,
+		asDuration: KindDuration, asQuantity: KindQuantity, asList: KindList, asTaints: KindList, asMemory: KindList,
+		asPairs: KindMap, asOnePair: KindMap, asThresholds: KindMap, asGates: KindMap, asHeaders: KindMap,
 	}
 	seen := map[string]bool{}
 	for _, f := range Flags() {
@@ -68,7 +68,7 @@ func TestFlagsFitTheirFields(t *testing.T) {
 		assert.Equal(t, f.Removed != 0, f.instead != "", f.Name)
 		if f.Field != "" && f.Field != keyFlushFrequency {
 			require.NotNil(t, shapeAt(f.Field), f.Name)
-			assert.Equal(t, kinds[f.syntax], shapeAt(f.Field).kind, f.Name)
+			assert.Equal(t, kinds[f.syntax], shapeAt(f.Field).Kind, f.Name)
 		}
 	}
 }

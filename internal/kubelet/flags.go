@@ -23,8 +23,8 @@ func flagNamed(name string) (Flag, bool) {
 	return flagWhere(func(f Flag) bool { return f.Name == name })
 }
 
-// flagSetting returns the flag that sets this key, or the map that holds it.
-func flagSetting(key string) (Flag, bool) {
+// FlagSetting returns the flag that sets this key, or the map that holds it.
+func FlagSetting(key string) (Flag, bool) {
 	return flagWhere(func(f Flag) bool { return f.Field != "" && under(key, f.Field) })
 }
 

@@ -37,7 +37,7 @@ func Nest(entries []Entry) map[string]any {
 // Marshalling the upstream type would not do: it writes unset durations as "0s", and drops a wanted zero.
 func Render(entries []Entry) []byte {
 	var b strings.Builder
-	b.WriteString("apiVersion: " + configAPIVersion + "\nkind: " + configKind + "\n")
+	b.WriteString("apiVersion: " + ConfigAPIVersion + "\nkind: " + ConfigKind + "\n")
 	writeMapping(&b, Nest(entries), "", "")
 	return []byte(b.String())
 }

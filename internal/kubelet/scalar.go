@@ -40,31 +40,31 @@ func untyped(node *yaml.Node) any {
 }
 
 // scalar converts a node to the shape's type. Any scalar will do for a string, and keeps its spelling.
-func (s *shape) scalar(node *yaml.Node) (any, bool) {
+func (s *Shape) scalar(node *yaml.Node) (any, bool) {
 	if node.Kind != yaml.ScalarNode {
 		return nil, false
 	}
 	value := untyped(node)
 	n, isInt := value.(int64)
-	switch s.kind {
-	case kindString:
+	switch s.Kind {
+	case KindString:
 		return node.Value, true
-	case kindBool:
+	case KindBool:
 		_, ok := value.(bool)
 		return value, ok
-	case kindInt:
-		return n, isInt && n >= s.min && n <= s.max
-	case kindFloat:
+	case KindInt:
+		return n, isInt && n >= s.Min && n <= s.Max
+	case KindFloat:
 		_, ok := value.(float64)
 		return value, ok || isInt
-	case kindDuration:
+	case KindDuration:
 		return asDuration.parse(node.Value)
-	case kindDurationOrNanos:
+	case KindDurationOrNanos:
 		if isInt {
 			return n, true
 		}
 		return asDuration.parse(node.Value)
-	case kindQuantity:
+	case KindQuantity:
 		return asQuantity.parse(node.Value)
 	default:
 		return nil, false
@@ -72,7 +72,7 @@ func (s *shape) scalar(node *yaml.Node) (any, bool) {
 }
 
 // mismatch says why a node does not fit the shape, and how to mend that.
-func (s *shape) mismatch(node *yaml.Node, secret bool) (cause, fix string) {
+func (s *Shape) mismatch(node *yaml.Node, secret bool) (cause, fix string) {
 	got := fmt.Sprintf("%.60q", node.Value)
 	switch {
 	case node.Kind == yaml.MappingNode:
@@ -90,23 +90,23 @@ func (s *shape) mismatch(node *yaml.Node, secret bool) (cause, fix string) {
 	return got + " is not " + want, fix
 }
 
-func (s *shape) describe() (want, example string) {
-	switch s.kind {
-	case kindBool:
+func (s *Shape) describe() (want, example string) {
+	switch s.Kind {
+	case KindBool:
 		return "true or false", "true"
-	case kindInt:
+	case KindInt:
 		return "a whole number that fits this field", "58"
-	case kindFloat:
+	case KindFloat:
 		return "a number", "0.9"
-	case kindDuration, kindDurationOrNanos:
+	case KindDuration, KindDurationOrNanos:
 		return "a duration", "45s or 2m30s, with a unit"
-	case kindQuantity:
+	case KindQuantity:
 		return "a quantity", "500Mi or 1G"
-	case kindList:
+	case KindList:
 		return "a list", "[first, second]"
-	case kindMap:
+	case KindMap:
 		return "a mapping", "{key: value}"
-	case kindStruct:
+	case KindStruct:
 		return "a mapping", "{" + s.fieldNames()[0] + ": ...}"
 	default:
 		return "text", `"this", in quotes`

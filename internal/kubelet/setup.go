@@ -61,7 +61,7 @@ func winners(resolved []Resolved) []Entry {
 
 // replacesMap reports whether the flag discards what files put in its map.
 func (f Flag) replacesMap() bool {
-	return f.Field != "" && f.Field != keyGates && shapeAt(f.Field).kind == kindMap
+	return f.Field != "" && f.Field != keyGates && shapeAt(f.Field).Kind == KindMap
 }
 
 // mainEntries returns what the --config file sets, with paths resolved as the kubelet resolves them.
@@ -133,7 +133,7 @@ func (st *stack) resolve() []Resolved {
 	var resolved []Resolved
 	won := latest(st.live)
 	for _, e := range won {
-		if s := shapeAt(e.Key); e.Value == emptyMap && s != nil && s.kind == kindStruct {
+		if s := shapeAt(e.Key); e.Value == emptyMap && s != nil && s.Kind == KindStruct {
 			continue // defaults fill it
 		}
 		var lower []Entry

@@ -13,48 +13,53 @@ import (
 	"k8s.io/kubelet/config/v1beta1"
 )
 
-type kind int
+// Kind is the sort of value that a field takes.
+type Kind int
 
+// The kinds.
 const (
-	kindString kind = iota
-	kindBool
-	kindInt
-	kindFloat
-	kindDuration
-	kindDurationOrNanos
-	kindQuantity
-	kindList
-	kindMap
-	kindStruct
+	KindString Kind = iota
+	KindBool
+	KindInt
+	KindFloat
+	KindDuration
+	KindDurationOrNanos
+	KindQuantity
+	KindList
+	KindMap
+	KindStruct
 )
 
-// shape is the JSON form of one of KubeletConfiguration's types.
-type shape struct {
-	kind      kind
-	min, max  int64             // of an int
-	elem      *shape            // of a list or map
-	fields    map[string]*shape // of a struct
+// Shape is the JSON form of one of KubeletConfiguration's types.
+type Shape struct {
+	Kind      Kind
+	Min, Max  int64             // of an int
+	Elem      *Shape            // of a list or map
+	Fields    map[string]*Shape // of a struct
 	pointer   bool
 	omitEmpty bool
 }
 
-var configShape = sync.OnceValue(func() *shape {
-	root := shapeOf(reflect.TypeFor[v1beta1.KubeletConfiguration]())
-	delete(root.fields, "apiVersion")
-	delete(root.fields, "kind")
-	return root
-})
+var configShape = sync.OnceValue(ConfigShape)
 
-func shapeOf(t reflect.Type) *shape {
+// ConfigShape returns the shape of Newest's KubeletConfiguration, without apiVersion and kind.
+func ConfigShape() *Shape {
+	root := shapeOf(reflect.TypeFor[v1beta1.KubeletConfiguration]())
+	delete(root.Fields, "apiVersion")
+	delete(root.Fields, "kind")
+	return root
+}
+
+func shapeOf(t reflect.Type) *Shape {
 	switch t {
 	case reflect.TypeFor[metav1.Duration]():
-		return &shape{kind: kindDuration}
+		return &Shape{Kind: KindDuration}
 	case reflect.TypeFor[logsapi.TimeOrMetaDuration]():
-		return &shape{kind: kindDurationOrNanos}
+		return &Shape{Kind: KindDurationOrNanos}
 	case reflect.TypeFor[resource.Quantity](), reflect.TypeFor[resource.QuantityValue]():
-		return &shape{kind: kindQuantity}
+		return &Shape{Kind: KindQuantity}
 	case reflect.TypeFor[metav1.Time]():
-		return &shape{kind: kindString}
+		return &Shape{Kind: KindString}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
@@ -62,65 +67,65 @@ func shapeOf(t reflect.Type) *shape {
 		s.pointer = true
 		return s
 	case reflect.Bool:
-		return &shape{kind: kindBool}
+		return &Shape{Kind: KindBool}
 	case reflect.Int32, reflect.Int64:
-		return &shape{kind: kindInt, min: -1 << (t.Bits() - 1), max: 1<<(t.Bits()-1) - 1}
+		return &Shape{Kind: KindInt, Min: -1 << (t.Bits() - 1), Max: 1<<(t.Bits()-1) - 1}
 	case reflect.Uint32:
-		return &shape{kind: kindInt, max: 1<<t.Bits() - 1}
+		return &Shape{Kind: KindInt, Max: 1<<t.Bits() - 1}
 	case reflect.Float64:
-		return &shape{kind: kindFloat}
+		return &Shape{Kind: KindFloat}
 	case reflect.Slice:
-		return &shape{kind: kindList, elem: shapeOf(t.Elem())}
+		return &Shape{Kind: KindList, Elem: shapeOf(t.Elem())}
 	case reflect.Map:
-		return &shape{kind: kindMap, elem: shapeOf(t.Elem())}
+		return &Shape{Kind: KindMap, Elem: shapeOf(t.Elem())}
 	case reflect.Struct:
 		return structShape(t)
 	default:
-		return &shape{kind: kindString}
+		return &Shape{Kind: KindString}
 	}
 }
 
-func structShape(t reflect.Type) *shape {
-	s := &shape{kind: kindStruct, fields: map[string]*shape{}}
+func structShape(t reflect.Type) *Shape {
+	s := &Shape{Kind: KindStruct, Fields: map[string]*Shape{}}
 	for field := range t.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		inner := shapeOf(field.Type)
 		if name == "" {
-			maps.Copy(s.fields, inner.fields)
+			maps.Copy(s.Fields, inner.Fields)
 			continue
 		}
 		inner.omitEmpty = strings.Contains(options, "omitempty")
-		s.fields[name] = inner
+		s.Fields[name] = inner
 	}
 	return s
 }
 
 // child returns the shape of a struct's field or a map's value, or nil.
-func (s *shape) child(name string) *shape {
-	if s.kind == kindMap {
-		return s.elem
+func (s *Shape) child(name string) *Shape {
+	if s.Kind == KindMap {
+		return s.Elem
 	}
-	return s.fields[name]
+	return s.Fields[name]
 }
 
-func (s *shape) nested() bool { return s != nil && (s.kind == kindStruct || s.kind == kindMap) }
+func (s *Shape) nested() bool { return s != nil && (s.Kind == KindStruct || s.Kind == KindMap) }
 
-func (s *shape) fieldNames() []string { return slices.Sorted(maps.Keys(s.fields)) }
+func (s *Shape) fieldNames() []string { return slices.Sorted(maps.Keys(s.Fields)) }
 
 // locate splits a key into its path, and returns the shape at its end, or nil for an unknown field.
 // It takes the types to do so, as a map's keys may have dots of their own.
-func locate(key string) ([]string, *shape) {
+func locate(key string) ([]string, *Shape) {
 	var path []string
 	for s := configShape(); ; {
 		name, rest, more := strings.Cut(key, ".")
-		if !more || s.kind == kindMap || !s.child(name).nested() {
+		if !more || s.Kind == KindMap || !s.child(name).nested() {
 			return append(path, key), s.child(key)
 		}
 		path, s, key = append(path, name), s.child(name), rest
 	}
 }
 
-func shapeAt(key string) *shape {
+func shapeAt(key string) *Shape {
 	_, s := locate(key)
 	return s
 }
@@ -130,10 +135,10 @@ func FieldKeys() []string { return slices.Clone(fieldKeys()) }
 
 var fieldKeys = sync.OnceValue(func() []string { return keysOf(configShape(), "") })
 
-func keysOf(s *shape, prefix string) []string {
+func keysOf(s *Shape, prefix string) []string {
 	var keys []string
 	for _, name := range s.fieldNames() {
-		if field := s.fields[name]; field.kind == kindStruct {
+		if field := s.Fields[name]; field.Kind == KindStruct {
 			keys = append(keys, keysOf(field, prefix+name+".")...)
 		} else {
 			keys = append(keys, prefix+name)

@@ -48,8 +48,8 @@ func Choices(key string) []string {
 	return nil
 }
 
-// mapKeys returns the keys that a map is limited to, or nil.
-func mapKeys(field string) []string {
+// MapKeys returns the keys that a map is limited to, or nil.
+func MapKeys(field string) []string {
 	switch field {
 	case "kubeReserved", "systemReserved":
 		return []string{"cpu", "memory", "ephemeral-storage", "pid"}
@@ -161,6 +161,18 @@ func reservedLabel(key string) bool {
 		"beta.kubernetes.io/arch", "beta.kubernetes.io/instance-type", "beta.kubernetes.io/os",
 		"failure-domain.beta.kubernetes.io/region", "failure-domain.beta.kubernetes.io/zone",
 	}, key)
+}
+
+// Range returns the least and the most that a file may give an integer field of this shape.
+func (s *Shape) Range(key string) (low, high int64) {
+	low, high, bounded := bounds(key)
+	switch {
+	case !bounded:
+		return s.Min, s.Max
+	case slices.Contains(zeroMeansDefault, key):
+		low = min(low, 0)
+	}
+	return low, min(high, s.Max)
 }
 
 // bounds returns the range outside which a number makes the kubelet exit.
