@@ -1,5 +1,7 @@
 GO ?= go
-VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null)
+# Before the first tag, the version is the one that Go would record: the commit's time and hash.
+VERSION ?= $(shell exec 2>/dev/null; git describe --tags --match 'v*' --dirty || TZ=UTC0 git log -1 \
+	--date=format-local:%Y%m%d%H%M%S --format="v0.0.0-%cd-$$(git describe --always --abbrev=12 --exclude='*' --dirty=+dirty)")
 LDFLAGS := -s -w -X github.com/nodeboot/nodeboot/internal/cli.release=$(VERSION)
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)'
 MAX_BYTES := 28311552
@@ -38,3 +40,7 @@ e2e-all: ## the slow scenarios too
 
 clean:
 	rm -rf bin dist .demo e2e/artifacts
+
+include images/images.mk
+
+include images/kubernetes.mk

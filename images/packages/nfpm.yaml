@@ -1,0 +1,37 @@
+# build.sh sets the variables, and lays out the files under $TREE.
+name: nodeboot
+version: ${PACKAGE_VERSION}
+version_schema: none
+release: "1"
+arch: ${ARCH}
+platform: linux
+section: admin
+maintainer: The nodeboot maintainers
+description: |-
+  Limits and graceful shutdown for Kubernetes nodes
+  nodeboot sets the limits that containers inherit, logind's shutdown delay and
+  the kubelet's configuration, and then proves them on the live node.
+depends: [systemd]
+
+contents:
+  - {src: "${TREE}/usr/", dst: /usr, expand: true}
+  # rpm removes only the directories that a package names.
+  - {dst: /etc/nodeboot, type: dir}
+  - {dst: /etc/nodeboot/conf.d, type: dir}
+  - {dst: /usr/lib/nodeboot, type: dir}
+  - {dst: /usr/share/nodeboot, type: dir}
+  - {dst: /usr/share/nodeboot/monitoring, type: dir}
+  # Where Debian's zsh looks.
+  - {src: ../site-functions/_nodeboot, dst: /usr/share/zsh/vendor-completions/_nodeboot, type: symlink, packager: deb}
+
+scripts:
+  postinstall: images/packages/scripts/postinstall.sh
+  preremove: images/packages/scripts/preremove.sh
+  postremove: images/packages/scripts/postremove.sh
+
+# gzip, since the dpkg and rpm of older node images cannot read zstd.
+deb:
+  compression: gzip
+rpm:
+  compression: gzip
+  buildhost: reproducible

@@ -1,0 +1,19 @@
+#!/bin/sh
+# Disables the units while their files are still there. The node's settings stay: undoing them restarts
+# the kubelet, which is not for a package manager to decide.
+set -e
+
+# dpkg passes "remove", and rpm how many versions will be left. Anything else is an upgrade.
+case "$1" in
+remove | 0) ;;
+*) exit 0 ;;
+esac
+
+systemctl --no-reload disable nodeboot.service nodeboot-verify.service nodeboot-metrics.timer || true
+if [ -d /run/systemd/system ]; then
+	systemctl stop nodeboot.service nodeboot-verify.service nodeboot-metrics.timer nodeboot-metrics.service || true
+fi
+if [ -e /var/lib/nodeboot/state.json ]; then
+	echo "nodeboot: the limits, sysctls and logind's delay stay, but the kubelet may lose its settings when it next starts."
+	echo "nodeboot: to undo everything, install nodeboot again and run \"nodeboot revert\"."
+fi
