@@ -100,6 +100,9 @@ func (p *planner) inEffect(delivery kubelet.Delivery) {
 	setup.DropIns = baseline.DropIns[:baseline.Earlier]
 	setup = setup.With(delivery, p.in.Wiring.MergedFile != "")
 	setup.DropIns = slices.Concat(setup.DropIns, baseline.DropIns[baseline.Earlier:])
+	if merged := p.in.Wiring.MergedFile; merged != "" && len(delivery.Fields) > 0 {
+		setup.Args = append(setup.Args, kubelet.Arg{Name: "config", Value: merged, Place: diag.In("nodeboot")})
+	}
 	p.Goal.Periods = periodsOf(setup)
 	p.Goal.Healthz = healthz(setup)
 	for _, r := range setup.Effective() {
