@@ -118,14 +118,32 @@ func syntaxProblem(doc userdata.Document, err error) diag.Problem {
 		message = m[2]
 	}
 	fix := "Check the indentation, quotes and brackets on this line and the ones near it."
+	isJSON := strings.HasPrefix(doc.Text, "{")
 	for i, text := range strings.Split(doc.Text, "\n") {
-		indent := text[:len(text)-len(strings.TrimLeft(text, " \t\u00a0"))]
-		if i+1 >= line && strings.ContainsAny(indent, "\t\u00a0") && !strings.HasPrefix(doc.Text, "{") {
-			line, message = i+1, "this line is indented with a tab or a no-break space"
-			fix = "Indent with plain spaces."
+		// The parser stops right at a tab that it cannot take, but only some way past the other slips.
+		if cause, remedy := slip(text, i+1 >= line && !isJSON); cause != "" {
+			line, message, fix = i+1, cause, remedy
 			break
 		}
 	}
 	place := diag.Place{Source: doc.Source, Line: doc.Line + line}
 	return diag.Newf(diag.Invalid, "syntax", place, "not valid YAML or JSON: %s", message).Fixf("%s", fix)
+}
+
+// slip names what an editor or a paste has left on a line, if anything.
+func slip(line string, noTabs bool) (cause, fix string) {
+	content := strings.TrimLeft(line, " \t\u00a0")
+	indent := line[:len(line)-len(content)]
+	switch {
+	case strings.HasPrefix(content, "```"):
+		return "this line is a Markdown code fence", "Remove it, and the one at the other end."
+	case strings.HasPrefix(content, "//"):
+		return "this line is a // comment", "Remove it, or start it with # instead."
+	case strings.HasPrefix(content, "#"):
+	case strings.Contains(indent, "\u00a0"), noTabs && strings.Contains(indent, "\t"):
+		return "this line is indented with a tab or a no-break space", "Indent with plain spaces."
+	case strings.Contains(content, ":\u00a0"):
+		return "a no-break space follows the colon", "Type a plain space there."
+	}
+	return "", ""
 }

@@ -24,6 +24,9 @@ func (u *unwrapper) archive(p part) {
 			Fixf("Use MIME parts instead. `nodeboot pack` makes them."))
 		return
 	}
+	if !u.admit(p.place(), p.body) {
+		return
+	}
 	var entries []yaml.Node
 	if yaml.Unmarshal([]byte(p.body), &entries) != nil {
 		u.damaged(p, p.body, errArchive)

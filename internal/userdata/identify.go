@@ -72,8 +72,13 @@ type identity struct {
 
 // identify reads a document's identity, however broken its syntax is.
 func identify(text string) identity {
-	entries := blockEntries
-	if content := firstContent(text); strings.HasPrefix(content, "{") || strings.HasPrefix(content, "[") {
+	entries, content := blockEntries, firstContent(text)
+	// These make JSON invalid, but must not make it someone else's: boot would take that for no settings.
+	for strings.HasPrefix(content, "//") || strings.HasPrefix(content, "```") {
+		_, rest := cutLine(content)
+		content = firstContent(rest)
+	}
+	if strings.HasPrefix(content, "{") || strings.HasPrefix(content, "[") {
 		entries = flowEntries
 	}
 	var id identity

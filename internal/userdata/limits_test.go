@@ -49,8 +49,11 @@ func TestLimitsBoundMemory(t *testing.T) {
 		"nine multiparts":    {nested, "8 layers"},
 		"documents":          {gz(strings.Repeat("---\n"+ours, 40000)), "1000 nodeboot documents"},
 		"archive":            {"#cloud-config-archive\n[" + strings.Repeat("a,", 400000) + "]", "256 KiB"},
-		"archive of maps":    {"#cloud-config-archive\n- &a {" + strings.Repeat("a,", 20000) + "}" + strings.Repeat("\n- *a", 20000), "4 MiB"},
-		"archive aliases":    {"#cloud-config-archive\n- &a a" + strings.Repeat(":a", 50000) + strings.Repeat("\n- *a", 20000), "4 MiB"},
+		"archive of maps":    {"#cloud-config-archive\n- &a {" + strings.Repeat("a,", 9000) + "}" + strings.Repeat("\n- *a", 9000), "4 MiB"},
+		"archive of values":  {"#cloud-config-archive\n[" + strings.Repeat("a,", 130000) + "]", "20000 YAML keys"},
+		"values":             {gz(ours + "a: [" + strings.Repeat("a,", 2000000) + "]"), "20000 YAML keys"},
+		"values in all":      {strings.Repeat("---\n"+ours+"a:\n"+strings.Repeat("-\n", 100), 500), "20000 YAML keys"},
+		"archive aliases":    {"#cloud-config-archive\n- &a a" + strings.Repeat(":a", 50000) + strings.Repeat("\n- *a", 9000), "4 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			input := []byte(tt.input)

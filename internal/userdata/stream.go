@@ -26,6 +26,21 @@ func firstContent(text string) string {
 	return strings.TrimLeft(text, blanks)
 }
 
+// countValues counts the marks that can start a key or an item. Those in quotes and comments count too.
+func countValues(text string) (count int) {
+	for i := range len(text) {
+		switch text[i] {
+		case ',', '[', '{':
+			count++
+		case ':', '-', '?':
+			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] > '~' { // YAML has line ends beyond ASCII
+				count++
+			}
+		}
+	}
+	return count
+}
+
 // cutMarker returns what follows "---" or "..." at the start of a line.
 func cutMarker(line string) (rest string, ok bool) {
 	line = strings.TrimLeft(line, blanks)

@@ -74,6 +74,7 @@ type unwrapper struct {
 	report diag.Report
 	doubts []int // indexes into report
 	budget int   // bytes that may still be unpacked; below zero, the walk is over
+	values int   // in the YAML admitted so far
 }
 
 func (u *unwrapper) walk(p part) {
@@ -207,8 +208,20 @@ func (u *unwrapper) keep(doc Document) {
 		u.budget = -1
 		return
 	}
-	doc.Text = strings.Clone(doc.Text) // or it would keep everyone's parts in memory
-	u.docs = append(u.docs, doc)
+	if u.admit(diag.In(doc.Source), doc.Text) {
+		doc.Text = strings.Clone(doc.Text) // or it would keep everyone's parts in memory
+		u.docs = append(u.docs, doc)
+	}
+}
+
+// admit counts the values of YAML that is going to be parsed, and reports whether the limit still holds.
+func (u *unwrapper) admit(place diag.Place, text string) bool {
+	if u.values += countValues(text); u.values > MaxValues {
+		u.add(diag.Newf(diag.Invalid, "userdata-limit", place, "there are more than the limit of %d YAML keys and list items", MaxValues).
+			Fixf("Check that this is the right file, and that no template repeats itself."))
+		u.budget = -1
+	}
+	return u.budget >= 0
 }
 
 // spend counts unpacked bytes, and reports whether the limit still holds.

@@ -19,6 +19,7 @@ const (
 	MaxUnpacked  = 4 << 20 // bytes, of everything that is decompressed
 	MaxLayers    = 8       // of gzip, base64, MIME and archives around one document
 	MaxDocuments = 1000    // of nodeboot's own
+	MaxValues    = 20_000  // in all the YAML that has to be parsed, each of which can cost a kilobyte
 )
 
 // Document is exactly one nodeboot document, in YAML or JSON. It may not parse.
