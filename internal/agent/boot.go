@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -42,10 +43,17 @@ func (a Agent) Boot(ctx context.Context, req BootRequest) Outcome {
 	defer cancel()
 	return a.exclusively(ctx, func() Outcome {
 		s, err := a.open(online)
-		if err != nil {
+		if isDamagedInstance(err) {
+			input.Add(diag.Newf(diag.Warning, "state-damaged", diag.In(state.InstancePath), "the stored copy of the user-data is damaged, and is replaced"))
+		} else if err != nil {
 			return failed(input, err)
 		}
 		instance := thisInstance(s.instance, fetched.InstanceID, source.MachineID(a.Root))
+		if req.Source == source.Auto && !input.Failed() && lostItsSource(instance, fetched) {
+			docs = instance.Documents
+			input.Add(diag.Newf(diag.Warning, "source-gone", diag.Place{}, "this instance's source of user-data is gone; going on with its last good user-data").
+				Fixf("To drop those settings, set NODEBOOT_SOURCE=none in /etc/default/nodeboot."))
+		}
 		outcome := s.boot(ctx, &instance, docs, input)
 		instance.LastBoot = state.Boot{BootID: host.BootID(a.Root), Source: fetched.Source}
 		for _, p := range outcome.Problems.AtLeast(diag.Failure) {
@@ -54,6 +62,19 @@ func (a Agent) Boot(ctx context.Context, req BootRequest) Outcome {
 		outcome.Problems.Add(s.saveInstance(instance)...)
 		return outcome
 	})
+}
+
+// isDamagedInstance picks out the one state file that boot can make again.
+func isDamagedInstance(err error) bool {
+	problem, _ := errors.AsType[diag.Problem](err)
+	return problem.ID == "state-damaged" && problem.Place.Source == state.InstancePath
+}
+
+// lostItsSource reports whether no source answered on a machine that is known to have had one,
+// as when a seed drive is ejected after the first boot. That does not confirm that it has no user-data.
+func lostItsSource(instance state.Instance, fetched source.Result) bool {
+	return fetched.InstanceID == "" && len(fetched.Data) == 0 &&
+		instance.ID != "" && instance.Machine != "" && len(instance.Documents) > 0
 }
 
 // thisInstance returns what is stored, unless it came with a copy of another instance's disk.

@@ -62,7 +62,11 @@ type decoder struct {
 	root    rootfs.Root
 	reach   reach
 	fetched map[string]*state.Include // by hash, and not yet cached
+	giveUp  time.Time                 // on all downloads; set by the first
 }
+
+// downloadTime is for all of a run's includes together, so that an outage leaves boot the time to apply the rest.
+const downloadTime = 45 * time.Second
 
 // decode returns the documents in layer order: each just above what it includes.
 func (d *decoder) decode(ctx context.Context, docs []userdata.Document) (layers []config.Document, problems diag.Report) {
@@ -100,7 +104,10 @@ func (d *decoder) include(ctx context.Context, include config.Include) ([]userda
 	}
 	data, err := []byte(nil), errors.New("it is not cached, and this command uses no network")
 	if include.IsFile() || d.reach == online {
-		ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
+		if d.giveUp.IsZero() {
+			d.giveUp = time.Now().Add(downloadTime)
+		}
+		ctx, cancel := context.WithDeadline(ctx, d.giveUp)
 		defer cancel()
 		data, err = source.FetchInclude(ctx, d.root, include.URL, include.SHA256)
 	}

@@ -31,7 +31,9 @@ reads them from /etc/default/nodeboot.`,
   nodeboot boot --root /mnt/disk --source file:/user-data`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := source.Check(req.Source, req.Endpoint); err != nil {
+			// A slip in /etc/default/nodeboot is left to Boot, which goes on as it does in an outage.
+			typed := cmd.Flags().Changed("source") || cmd.Flags().Changed("metadata-endpoint")
+			if err := source.Check(req.Source, req.Endpoint); err != nil && typed {
 				return err
 			}
 			return a.withAgent(cmd, t, req.FetchTimeout+lookTimeout, func(ctx context.Context, ag agent.Agent) error {

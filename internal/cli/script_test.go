@@ -40,6 +40,9 @@ func touchesThisMachine(args []string) bool {
 //	status N ARGS...    run nodeboot, which must exit with N
 //	snapshot DIR        remember every file, link and directory under DIR
 //	[!] unchanged DIR   compare DIR with its snapshot
+//	serve SCHEME DIR    serve DIR on the loopback, at $URL
+//	render FROM TO      copy a file, expanding $NAME and ${sha256:FILE}
+//	nowhere TEXT DIR    neither the last command's output nor a file under DIR has TEXT
 //
 // $TESTDATA is the project's testdata directory.
 func TestScripts(t *testing.T) {
@@ -54,6 +57,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"host": layHost, "status": expectStatus, "snapshot": takeSnapshot, "unchanged": compareSnapshot,
+			"serve": serveFiles, "render": renderFile, "nowhere": expectNowhere,
 		},
 	})
 }

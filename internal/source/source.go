@@ -57,7 +57,7 @@ type Result struct {
 // Check returns a diag.Problem if name or endpoint is not usable.
 func Check(name, endpoint string) error {
 	if path, isFile := strings.CutPrefix(name, File+":"); name != "" && !slices.Contains(Names(), name) && (!isFile || path == "") {
-		problem := diag.Newf(diag.Invalid, "source-usage", diag.In("--source"), "%q is not a source", name)
+		problem := diag.Newf(diag.Invalid, "source-usage", diag.In("--source or NODEBOOT_SOURCE"), "%q is not a source", name)
 		if near := diag.Closest(name, Names()); near != "" && !strings.HasPrefix(name, File) {
 			return problem.Fixf("Did you mean %s?", near)
 		}
@@ -68,7 +68,7 @@ func Check(name, endpoint string) error {
 	}
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(endpoint, "?#") {
-		return diag.Newf(diag.Invalid, "source-usage", diag.In("--metadata-endpoint"), "it is not the URL of a metadata service").
+		return diag.Newf(diag.Invalid, "source-usage", diag.In("--metadata-endpoint or NODEBOOT_METADATA_ENDPOINT"), "it is not the URL of a metadata service").
 			Fixf("Give a scheme and a host, with no user or query, as in http://169.254.169.254.")
 	}
 	return nil
