@@ -1,0 +1,223 @@
+// Package hosttest fakes a live node on a file tree, for tests of decisions.
+// What the real services do is tested in e2e.
+package hosttest
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/systemd"
+)
+
+// The node's units.
+const (
+	Containerd = "containerd.service"
+	Kubelet    = "kubelet.service"
+)
+
+// Poison makes the kubelet exit if it is in nodeboot's settings for it.
+const Poison = "poison"
+
+// Node is a tree with a systemd and a logind that act on its files.
+type Node struct {
+	Root rootfs.Root
+	Dir  string
+
+	Units     map[string]*systemd.Unit
+	Systemd   systemd.Manager
+	Login     systemd.Logind
+	LogindErr error
+
+	Prestart func()                  // runs before the kubelet starts, if its unit has nodeboot's drop-in
+	Slow     bool                    // a started kubelet takes no lock
+	Fault    func(call string) error // may fail any call that changes something
+	Calls    []string                // those calls
+
+	t    testing.TB
+	pids int
+}
+
+// Tree copies one of testdata/hosts, and adds files to the copy.
+func Tree(t testing.TB, name string, files map[string]string) *Node {
+	t.Helper()
+	_, source, _, _ := runtime.Caller(0)
+	n := &Node{t: t, Dir: t.TempDir()}
+	require.NoError(t, os.CopyFS(n.Dir, os.DirFS(filepath.Join(filepath.Dir(source), "../../testdata/hosts", name))))
+	var err error
+	n.Root, err = rootfs.Open(n.Dir)
+	require.NoError(t, err)
+	for path, content := range files {
+		n.Write(path, content)
+	}
+	return n
+}
+
+// Boot is Tree with its services running.
+func Boot(t testing.TB, name string, files map[string]string) *Node {
+	t.Helper()
+	n := Tree(t, name, files)
+	n.Write("/usr/bin/nodeboot", "")
+	n.Systemd.Version, n.Login.PowerKey = 255, "poweroff"
+	n.Units = map[string]*systemd.Unit{
+		Containerd: {Name: Containerd, LoadState: "loaded", KillMode: "process"},
+		Kubelet:    {Name: Kubelet, LoadState: "loaded"},
+	}
+	ctx := context.Background()
+	require.NoError(t, n.Reload(ctx))
+	require.NoError(t, n.RereadLogind(ctx))
+	require.NoError(t, n.Restart(ctx, Containerd))
+	require.NoError(t, n.Restart(ctx, Kubelet))
+	n.Calls = nil
+	return n
+}
+
+// Write puts a file in the tree.
+func (n *Node) Write(path, content string) {
+	path = filepath.Join(n.Dir, path)
+	require.NoError(n.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(n.t, os.WriteFile(path, []byte(content), 0o644))
+}
+
+// Files returns each file under these directories of the tree, by path.
+func (n *Node) Files(dirs ...string) map[string]string {
+	files := map[string]string{}
+	for _, dir := range dirs {
+		require.NoError(n.t, filepath.WalkDir(filepath.Join(n.Dir, dir), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				name := strings.TrimPrefix(path, n.Dir)
+				files[name] = n.Root.Value(name)
+			}
+			return err
+		}))
+	}
+	return files
+}
+
+// Running describes what each service was started with, or has loaded.
+func (n *Node) Running() string {
+	return fmt.Sprint(n.Root.Value(n.proc(Containerd, "limits")), n.Units[Containerd].Limits, n.Login.Delay, n.Root.Value(n.proc(Kubelet, "settings")))
+}
+
+func (n *Node) proc(unit, file string) string {
+	return fmt.Sprintf("/proc/%d/%s", n.Units[unit].PID, file)
+}
+
+func (n *Node) call(name string) error {
+	n.Calls = append(n.Calls, name)
+	if n.Fault != nil {
+		return n.Fault(name)
+	}
+	return nil
+}
+
+// Manager reports systemd's own state.
+func (n *Node) Manager(context.Context) (systemd.Manager, error) { return n.Systemd, nil }
+
+// Logind reports logind's state.
+func (n *Node) Logind(context.Context) (systemd.Logind, error) { return n.Login, n.LogindErr }
+
+// Unit reports a unit's state.
+func (n *Node) Unit(_ context.Context, name string) (systemd.Unit, error) {
+	if unit, ok := n.Units[name]; ok {
+		return *unit, nil
+	}
+	return systemd.Unit{Name: name, LoadState: "not-found"}, nil
+}
+
+// Reload loads nodeboot's drop-ins. Of the limits, it knows nofile.
+func (n *Node) Reload(context.Context) error {
+	if err := n.call("reload"); err != nil {
+		return err
+	}
+	for name, unit := range n.Units {
+		unit.DropIns, unit.Limits = nil, rlimit.Set{rlimit.NoFile: rlimit.Systemd()}
+		if n.Root.Exists(host.UnitDropIn(name)) {
+			unit.DropIns = []string{host.UnitDropIn(name)}
+		}
+		baseline, _ := host.ReadUnit(n.Root, name)
+		if limit, _, ok := baseline.Limit(rlimit.NoFile); ok {
+			unit.Limits[rlimit.NoFile] = limit
+		}
+		if limit, ok := host.ParseUnitLimit(rlimit.NoFile, n.find(host.UnitDropIn(name), `LimitNOFILE=(.*)`)); ok {
+			unit.Limits[rlimit.NoFile] = limit
+		}
+	}
+	return nil
+}
+
+// RereadLogind takes the delay from logind's files.
+func (n *Node) RereadLogind(context.Context) error {
+	if err := n.call("reread logind"); err != nil {
+		return err
+	}
+	facts, err := host.Probe(n.Root, host.Where{RuntimeUnit: Containerd}, nil, nil)
+	n.Login.Delay = facts.Logind.Current.Value
+	return err
+}
+
+// QueueRestart only notes the request.
+func (n *Node) QueueRestart(_ context.Context, name string) error { return n.call("queue " + name) }
+
+// ExitReason is the kubelet's only complaint.
+func (n *Node) ExitReason(context.Context, string, time.Time) string { return "found " + Poison }
+
+// Restart gives the unit a new process.
+func (n *Node) Restart(_ context.Context, name string) error {
+	if err := n.call("restart " + name); err != nil {
+		return err
+	}
+	n.pids++
+	unit := n.Units[name]
+	unit.PID, unit.Started = 100+n.pids, time.Now().Add(time.Duration(n.pids)*time.Microsecond)
+	unit.ActiveState, unit.SubState = "active", "running"
+	limit := unit.Limits[rlimit.NoFile]
+	n.Write(n.proc(name, "limits"), fmt.Sprintf("Max open files %d %d files\n", limit.Hard-1, limit.Hard))
+	if name == Kubelet {
+		n.startKubelet(unit)
+	}
+	return nil
+}
+
+func (n *Node) startKubelet(unit *systemd.Unit) {
+	n.Login.Inhibitors = nil
+	require.NoError(n.t, n.Root.Remove(layout.EnvFile))
+	if len(unit.DropIns) > 0 && n.Prestart != nil {
+		n.Prestart()
+	}
+	added, settings := n.find(layout.EnvFile, host.AddedVariable+`="(.*)"`), ""
+	if strings.Contains(added, "--config-dir=") {
+		settings = n.Root.Value("/etc/kubernetes/kubelet.conf.d/" + host.OwnName)
+	} else if strings.Contains(added, "--config=") {
+		settings = n.Root.Value(layout.MergedCopy)
+	}
+	n.Write(n.proc(Kubelet, "environ"), host.AddedVariable+"="+added)
+	n.Write(n.proc(Kubelet, "cmdline"), strings.Join(strings.Fields("kubelet "+added), "\x00"))
+	n.Write(n.proc(Kubelet, "settings"), settings)
+	switch {
+	case strings.Contains(settings, Poison):
+		unit.PID, unit.ActiveState, unit.SubState = 0, "activating", "auto-restart"
+	case !n.Slow && regexp.MustCompile(`shutdownGracePeriod: [1-9]`).MatchString(settings):
+		n.Login.Inhibitors = []systemd.Inhibitor{{What: "shutdown", Who: "kubelet", Mode: "delay", PID: uint32(unit.PID)}}
+	}
+}
+
+func (n *Node) find(path, pattern string) string {
+	if m := regexp.MustCompile(pattern).FindStringSubmatch(n.Root.Value(path)); m != nil {
+		return m[1]
+	}
+	return ""
+}
