@@ -57,10 +57,11 @@ func (d *decoder) kubeletArgs(f field) []kubelet.Entry {
 				`Write it in quotes, like "--max-pods=58". Fields with values go under kubelet.config.`)
 			return
 		}
-		if item.Style&yaml.LiteralStyle != 0 {
+		block := item.Style&yaml.LiteralStyle != 0
+		if block {
 			item.place.Line = item.Line + 1 // the text starts below the |
 		}
-		typed = append(typed, kubelet.Text{Text: item.Value, Place: item.place})
+		typed = append(typed, kubelet.Text{Text: item.Value, Place: item.place, Block: block})
 	}
 	if f.Kind == yaml.SequenceNode {
 		d.items(f, add)

@@ -55,13 +55,17 @@ func (p *argsParser) split(item Text) {
 		p.fail(item.Place, "Close it, or put a backslash before it.", "%v", err)
 		return
 	}
-	for i, text := range words {
+	for i, w := range words {
+		text, place := w.text, item.Place
+		if item.Block {
+			place.Line += w.line
+		}
 		if at := strings.IndexFunc(text, typographic); at >= 0 {
-			p.fail(item.Place, `Type it again with a plain -- or ". Word processors and web pages swap these in.`,
+			p.fail(place, `Type it again with a plain -- or ". Word processors and web pages swap these in.`,
 				"%#U is a typographic dash or quote", []rune(text[at:])[0])
 			text = strings.Map(plain, text) // so that the words around it are still read as they were meant
 		}
-		p.words = append(p.words, word{text, item.Place, i == 0})
+		p.words = append(p.words, word{text, place, i == 0})
 	}
 }
 

@@ -45,7 +45,10 @@ func Entries(args []Arg) []Entry { return latest(assignments(args)) }
 // assignments returns what each flag sets, in order, with the repeats of a flag that accumulates made one.
 func assignments(args []Arg) []Entry {
 	var all []Entry
-	for _, arg := range args {
+	for at, arg := range args {
+		if arg.Preset && slices.ContainsFunc(args[at+1:], func(later Arg) bool { return later.Name == arg.Name }) {
+			continue
+		}
 		flag, _ := flagNamed(arg.Name)
 		for _, e := range flag.entries(arg) {
 			if flag.syntax.accumulates() {

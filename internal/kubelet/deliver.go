@@ -179,7 +179,7 @@ func (r *router) addField(e Entry, flag Flag) {
 
 func (r *router) addFlag(flag Flag, group []Entry) {
 	e := group[0]
-	if host, ok := find(r.flags, e.Key); ok && (flag.syntax == asList || flag.syntax == asMemory) {
+	if host, ok := find(r.flags, e.Key); ok && !host.Arg.Preset && (flag.syntax == asList || flag.syntax == asMemory) {
 		// The kubelet joins the two lists, and exits on some repeated items.
 		if len(without(host.Value.list(), e.Value.list())) > 0 {
 			r.report.Add(diag.Newf(diag.Warning, "adds-to-flag", e.Place,

@@ -118,6 +118,8 @@ type Entry struct {
 type Arg struct {
 	Name, Value string
 	Place       diag.Place
+	// Preset marks a flag that a distribution passes only if nobody else gives one of that name.
+	Preset bool
 }
 
 func (a Arg) String() string { return "--" + a.Name + "=" + a.Value }
@@ -126,6 +128,7 @@ func (a Arg) String() string { return "--" + a.Name + "=" + a.Value }
 type Text struct {
 	Text  string
 	Place diag.Place
+	Block bool // its line breaks are those of its file
 }
 
 // Secret reports whether the value may hold a credential, and so must be masked in output.

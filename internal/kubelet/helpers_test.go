@@ -15,7 +15,7 @@ import (
 func texts(source string, items ...string) []Text {
 	var all []Text
 	for i, item := range items {
-		all = append(all, Text{item, diag.Place{Source: source, Line: i + 1}})
+		all = append(all, Text{Text: item, Place: diag.Place{Source: source, Line: i + 1}})
 	}
 	return all
 }

@@ -8,24 +8,40 @@ import (
 
 var errOpenQuote = errors.New("a quote is not closed")
 
+// token is a word, and the number of line breaks before it.
+type token struct {
+	text string
+	line int
+}
+
 // splitWords splits text as a shell would, but expands nothing.
-func splitWords(text string) ([]string, error) {
+func splitWords(text string) ([]token, error) {
 	var (
-		words  []string
-		word   []rune
-		inWord bool
-		quote  rune
+		words       []token
+		word        []rune
+		inWord      bool
+		quote       rune
+		line, start int
 	)
 	flush := func() {
 		if inWord {
-			words = append(words, string(word))
+			words = append(words, token{string(word), start})
 		}
 		word, inWord = nil, false
 	}
-	runes := []rune(strings.NewReplacer("\\\r\n", "", "\\\n", "").Replace(text))
+	runes := []rune(strings.ReplaceAll(text, "\\\r\n", "\\\n"))
 	for i := 0; i < len(runes); i++ {
 		r, rest := runes[i], runes[i+1:]
+		if r == '\n' {
+			line++
+		}
+		if !inWord {
+			start = line
+		}
 		switch {
+		case r == '\\' && len(rest) > 0 && rest[0] == '\n':
+			line++
+			i++
 		case quote != 0 && r == quote:
 			quote = 0
 		case quote == '"' && r == '\\' && len(rest) > 0 && strings.ContainsRune(`"\$`, rest[0]):
@@ -41,7 +57,7 @@ func splitWords(text string) ([]string, error) {
 			word, inWord = append(word, rest[0]), true
 			i++
 		case r == '#' && !inWord:
-			for i < len(runes) && runes[i] != '\n' {
+			for i+1 < len(runes) && runes[i+1] != '\n' {
 				i++
 			}
 		default:
@@ -62,10 +78,10 @@ func continuesLine(inWord bool, rest []rune) bool {
 
 // unwrap replaces each wrapper in which people keep kubelet flags with the flags inside it:
 // KUBELET_EXTRA_ARGS=, k3s's --kubelet-arg and bootstrap.sh's --kubelet-extra-args.
-func unwrap(words []string) ([]string, error) {
-	var all []string
+func unwrap(words []token) ([]token, error) {
+	var all []token
 	for i := 0; i < len(words); i++ {
-		name, inner, hasValue := cutFlag(strings.TrimPrefix(words[i], "Environment="))
+		name, inner, hasValue := cutFlag(strings.TrimPrefix(words[i].text, "Environment="))
 		variable := hasValue && strings.Contains(name, "KUBELET") && strings.HasSuffix(name, "ARGS")
 		switch {
 		case i == 0 && name == "export":
@@ -75,13 +91,15 @@ func unwrap(words []string) ([]string, error) {
 			continue
 		case !hasValue && i+1 < len(words):
 			i++
-			inner = words[i]
+			inner = words[i].text
 		}
 		innerWords, err := splitWords(inner)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, innerWords...)
+		for _, w := range innerWords {
+			all = append(all, token{w.text, words[i].line + w.line})
+		}
 	}
 	return all, nil
 }
