@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,31 +14,64 @@ import (
 	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
+// verdict is the checks, and those of them that count against the node, gravest first.
+type verdict struct {
+	checks, faults []verify.Check
+}
+
+func (v verdict) ok() bool { return len(v.faults) == 0 }
+
+func judge(checks []verify.Check, allowPending, strict bool) verdict {
+	v := verdict{checks: checks, faults: having(checks, verify.Fail)}
+	if !allowPending {
+		v.faults = append(v.faults, having(checks, verify.Pending)...)
+	}
+	if strict {
+		v.faults = append(v.faults, having(checks, verify.Warn)...)
+	}
+	return v
+}
+
+func having(checks []verify.Check, status verify.Status) []verify.Check {
+	return slices.DeleteFunc(slices.Clone(checks), func(c verify.Check) bool { return c.Status != status })
+}
+
 func (a *app) verifyCommand() *cobra.Command {
 	var (
 		t                    target
 		wait                 time.Duration
 		allowPending, strict bool
+		textfile             string
 	)
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check the live node, and name the cause of each fault",
 		Long: `Holds the live node against the configuration. It changes nothing, and also works on a
-node that nodeboot has never touched. It exits 1 if a check fails or is pending.`,
+node that nodeboot has never touched. It exits 1 if a check fails or is pending.
+
+-o prometheus prints metrics. With --textfile they replace a file atomically, and the exit
+status says only whether that worked. -o line prints at most 80 bytes, for
+node-problem-detector.`,
 		Example: `  nodeboot verify
-  nodeboot verify --wait 2m --strict -o json`,
+  nodeboot verify --wait 2m --strict -o json
+  nodeboot verify -o prometheus --textfile /var/lib/prometheus/node-exporter/nodeboot.prom`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if wait < 0 {
+			switch publishes := cmd.Flags().Changed("textfile"); {
+			case wait < 0:
 				return errors.New("--wait cannot be negative")
+			case publishes && a.format != formatPrometheus:
+				return errors.New("--textfile goes with -o prometheus")
+			case publishes && !strings.HasSuffix(textfile, ".prom"):
+				return errors.New("--textfile needs a name that ends in .prom: node_exporter reads no other")
 			}
 			return a.withAgent(cmd, t, wait+lookTimeout, func(ctx context.Context, ag agent.Agent) error {
-				checks := ag.Verify(ctx, wait)
-				ok := !verify.Any(checks, verify.Fail) &&
-					(allowPending || !verify.Any(checks, verify.Pending)) &&
-					(!strict || !verify.Any(checks, verify.Warn))
-				a.printVerdict(ok, checks)
-				if !ok {
+				v := judge(ag.Verify(ctx, wait), allowPending, strict)
+				if textfile != "" {
+					return publish(textfile, v.metrics(time.Now()))
+				}
+				a.printVerdict(v)
+				if !v.ok() {
 					return exitFailure
 				}
 				return nil
@@ -48,19 +82,25 @@ node that nodeboot has never touched. It exits 1 if a check fails or is pending.
 	cmd.Flags().DurationVar(&wait, "wait", 0, "keep checking for this long while a check fails or is pending")
 	cmd.Flags().BoolVar(&allowPending, "allow-pending", false, "succeed although a service is not up yet")
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	a.outputFlag(cmd)
+	cmd.Flags().StringVar(&textfile, "textfile", "", "write the metrics to `FILE`, for node_exporter's textfile collector")
+	a.outputFlag(cmd, formatPrometheus, formatLine)
 	return cmd
 }
 
-func (a *app) printVerdict(ok bool, checks []verify.Check) {
-	if a.format == formatText {
-		a.printChecks(checks)
-		return
+func (a *app) printVerdict(v verdict) {
+	switch a.format {
+	case formatJSON:
+		a.printJSON(struct {
+			OK     bool           `json:"ok"`
+			Checks []verify.Check `json:"checks"`
+		}{v.ok(), v.checks})
+	case formatPrometheus:
+		a.printf("%s", v.metrics(time.Now()))
+	case formatLine:
+		a.printf("%s\n", v.line())
+	default:
+		a.printChecks(v.checks)
 	}
-	a.printJSON(struct {
-		OK     bool           `json:"ok"`
-		Checks []verify.Check `json:"checks"`
-	}{ok, checks})
 }
 
 func (a *app) printChecks(checks []verify.Check) {

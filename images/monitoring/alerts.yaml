@@ -1,0 +1,51 @@
+# Example alerts for Prometheus, on the metrics that nodeboot-metrics.timer writes.
+groups:
+  - name: nodeboot
+    rules:
+      # The files check also fails while an apply is under way.
+      - alert: NodebootCheckFailing
+        expr: nodeboot_check_status{status="fail"} == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} fails nodeboot's check {{ $labels.check }}"
+          description: Run "nodeboot verify" on the node for the cause and the fix.
+
+      - alert: NodebootCheckPending
+        expr: nodeboot_check_status{status="pending"} == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} still waits for the service behind {{ $labels.check }}"
+          description: The service is stopped, or the node was never joined.
+
+      - alert: NodebootPodsHaveOldLimits
+        expr: nodeboot_check_status{check="containerd.running-limits",status="warn"} == 1
+        for: 1d
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} runs pods from before its limits changed"
+          description: Run "nodeboot verify" on the node for the pods to recreate.
+
+      # node_exporter goes on serving a file that is no longer written.
+      - alert: NodebootMetricsStale
+        expr: time() - nodeboot_verify_timestamp_seconds > 15 * 60
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "nodeboot's checks on {{ $labels.instance }} are over 15 minutes old"
+          description: See "systemctl status nodeboot-metrics.timer nodeboot-metrics.service" on the node.
+
+      # If some of your node_exporters are on hosts without nodeboot, narrow the first selector.
+      - alert: NodebootMetricsMissing
+        expr: node_textfile_scrape_error unless on (job, instance) nodeboot_verify_timestamp_seconds
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} publishes none of nodeboot's checks"
+          description: Enable nodeboot-metrics.timer, with the directory that node_exporter reads.

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/verify"
+)
+
+const formatLine = "line"
+
+// lineLimit is the byte at which node-problem-detector cuts a plugin's output, unless told otherwise.
+const lineLimit = 80
+
+// line is the verdict in brief: the gravest fault, and how many more there are.
+func (v verdict) line() string {
+	if v.ok() {
+		count := func(status verify.Status) int { return len(having(v.checks, status)) }
+		return fmt.Sprintf("ok: %d pass, %d warn, %d pending", count(verify.Pass), count(verify.Warn), count(verify.Pending))
+	}
+	first, more := v.faults[0], ""
+	if len(v.faults) > 1 {
+		more = fmt.Sprintf(" (+%d more)", len(v.faults)-1)
+	}
+	line := fmt.Sprintf("%s %s%s: %s", first.Status, first.ID, more, strings.Join(strings.Fields(first.Message), " "))
+	if len(line) > lineLimit {
+		const cut = "..."
+		return strings.ToValidUTF8(line[:lineLimit-len(cut)], "") + cut
+	}
+	return line
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/verify"
+)
+
+const formatPrometheus = "prometheus"
+
+// metrics is the verdict in Prometheus's text format. Messages stay out, since each wording would be a new series.
+func (v verdict) metrics(now time.Time) []byte {
+	var text []byte
+	gauge := func(name, help string) {
+		text = fmt.Appendf(text, "# HELP %[1]s %[2]s\n# TYPE %[1]s gauge\n", name, help)
+	}
+	sample := func(format string, args ...any) { text = fmt.Appendf(text, format+"\n", args...) }
+
+	gauge("nodeboot_build_info", "The version of nodeboot that made the checks.")
+	sample("nodeboot_build_info{version=%q} 1", version())
+
+	// Every status has a sample, so that no series comes and goes.
+	gauge("nodeboot_check_status", "1 for the status that a check has, and 0 for the others.")
+	for _, c := range v.checks {
+		for _, status := range []verify.Status{verify.Pass, verify.Warn, verify.Fail, verify.Pending, verify.Skip} {
+			sample("nodeboot_check_status{check=%q,status=%q} %d", c.ID, status, bit(c.Status == status))
+		}
+	}
+
+	gauge("nodeboot_verify_success", "1 if the node passed verify, and 0 if not.")
+	sample("nodeboot_verify_success %d", bit(v.ok()))
+
+	// node_exporter serves an old file as if it were new, and refuses samples that carry a time.
+	gauge("nodeboot_verify_timestamp_seconds", "When the checks were made, in Unix time.")
+	sample("nodeboot_verify_timestamp_seconds %d", now.Unix())
+	return text
+}
+
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// publish replaces a file so that a scrape never sees half of it. node_exporter does not run as root.
+func publish(name string, metrics []byte) error {
+	path, err := filepath.Abs(name)
+	if err == nil {
+		err = rootfs.Host().WriteFile(path, metrics, 0o644)
+	}
+	if err != nil {
+		return diag.Newf(diag.Failure, "write-failed", diag.In(name), "cannot write the metrics: %v", err).
+			Fixf("Name a file in a writable directory that has room.")
+	}
+	return nil
+}
