@@ -59,6 +59,8 @@ func (a *app) commands() []*cobra.Command {
 		a.bootCommand(),
 		a.packCommand(),
 		a.prestartCommand(),
+		a.podCommand(),
+		a.schemaCommand(),
 		a.versionCommand(),
 	}
 }
