@@ -82,7 +82,9 @@ func (n node) hostFlagProblems(asked bool) diag.Report {
 	if n.target.Version < kubelet.Oldest {
 		return nil
 	}
-	_, problems := n.target.Check(kubelet.Entries(n.wiring.Kubelet.Args))
+	// A distribution's presets change with its version. The rest is read as the kubelet reads it: a field is no flag here.
+	args := slices.DeleteFunc(slices.Clone(n.wiring.Kubelet.Args), func(arg kubelet.Arg) bool { return arg.Preset })
+	_, problems := n.target.Check(kubelet.Entries(args))
 	problems = problems.AtLeast(diag.Invalid)
 	for i := range problems {
 		problems[i].Message = strings.TrimPrefix(problems[i].Message, "kubelet.args: ")

@@ -150,7 +150,7 @@ func (a Agent) attended(ctx context.Context, req Request) (*survey, Outcome) {
 
 // selfProblems points out a kubelet unit that would run a nodeboot which may not stay where it is.
 func (s *survey) selfProblems(p plan.Plan) diag.Report {
-	if s.in.Wiring.Carrier != layout.Environment || !p.Touches(host.UnitDropIn(s.in.Wiring.KubeletUnit)) {
+	if s.in.Wiring.Carrier == layout.NoKubelet || !p.Touches(host.UnitDropIn(s.in.Wiring.KubeletUnit)) {
 		return nil
 	}
 	if !s.Root.Exists(s.in.Self) {

@@ -98,6 +98,7 @@ type run struct {
 func (t Target) Run(ctx context.Context, job Job) Result {
 	r := &run{Target: t, Job: job}
 	r.txn = t.prepare(job.Plan.Changes, &job.Plan.State, r.unitStarts())
+	r.txn.private = job.Plan.PrivateDirs
 	if err := r.txn.stage(); err != nil {
 		r.Problems.Add(problemOf(err))
 		return r.Result

@@ -19,6 +19,7 @@ type transaction struct {
 	Target
 	files   []plan.Change
 	sysctls []plan.Change
+	private []string // directories that are for root alone, if they have to be made
 	journal state.Journal
 }
 
@@ -89,7 +90,11 @@ func (txn *transaction) stage() (err error) {
 		}
 	}()
 	for _, dir := range txn.journal.Dirs {
-		if err := txn.Disk.Mkdir(dir, state.ModeOf(dir)); err != nil {
+		mode := state.ModeOf(dir)
+		if slices.Contains(txn.private, dir) {
+			mode = state.DirMode
+		}
+		if err := txn.Disk.Mkdir(dir, mode); err != nil {
 			return &writeError{dir, err}
 		}
 	}

@@ -70,6 +70,16 @@ func appendWords(list []kubelet.Text, start diag.Place, words ...word) []kubelet
 	return list
 }
 
+// Environment returns the variables that a unit's files give it.
+func Environment(root rootfs.Root, u Unit) (map[string]string, error) {
+	env, _, err := environment(root, u)
+	values := map[string]string{}
+	for name, v := range env {
+		values[name] = v.value
+	}
+	return values, err
+}
+
 // environment returns a unit's variables, and the lines that set any after nodeboot's own file would.
 // Files beat Environment= whatever their order.
 func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag.Place, error) {
@@ -81,8 +91,9 @@ func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag
 			}
 		}
 	}
+	specifiers := strings.NewReplacer("%n", u.Name, "%N", strings.TrimSuffix(u.Name, ".service"))
 	for _, o := range u.All("EnvironmentFile") {
-		files, err := Glob(root, strings.TrimPrefix(o.Value, "-"))
+		files, err := Glob(root, specifiers.Replace(strings.TrimPrefix(o.Value, "-")))
 		if err != nil {
 			return nil, nil, err
 		}

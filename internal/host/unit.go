@@ -34,7 +34,12 @@ func UnitDropIn(unit string) string { return "/etc/systemd/system/" + unit + ".d
 
 // ReadUnit reads a service's files the way systemd would.
 func ReadUnit(root rootfs.Root, name string) (Unit, error) {
-	u := Unit{Name: name, Path: UnitPath(root, name)}
+	return ReadUnitFile(root, name, UnitPath(root, name))
+}
+
+// ReadUnitFile reads a service as it would be with this unit file, which need not be installed yet.
+func ReadUnitFile(root rootfs.Root, name, file string) (Unit, error) {
+	u := Unit{Name: name, Path: file}
 	files, err := dropIns(root, dropInDirs(name))
 	if err != nil {
 		return u, err

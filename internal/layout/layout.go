@@ -19,8 +19,8 @@ type family struct {
 	consumed []string
 }
 
-// families are tried in order, so the most general comes last.
-func families() []family { return []family{kubeadm(), plain()} }
+// families are tried in order, so the most general comes last. AL2023 has a stub of AL2's bootstrap.sh.
+func families() []family { return []family{rke2(), k3s(), al2023(), al2(), kubeadm(), plain()} }
 
 // Names lists the layouts.
 func Names() []string {

@@ -41,33 +41,54 @@ func stockWhere() host.Where {
 }
 
 func openUnit(root rootfs.Root) (Host, error) {
-	unit, err := host.ReadUnit(root, kubeletUnit)
+	return openUnitFile(root, host.UnitPath(root, kubeletUnit))
+}
+
+func openUnitFile(root rootfs.Root, file string) (Host, error) {
+	_, command, err := readUnit(root, kubeletUnit, file)
 	if err != nil {
 		return Host{}, err
 	}
-	command, err := host.ReadCommand(root, unit)
-	if err != nil {
-		return Host{}, err
-	}
-	program, args := splitCommand(root, command)
+	program, args := findProgram(root, command, `kubelet([-_.]v?\d[\w.+-]*)?`)
 	wire := func(version kubelet.Version) Wiring {
 		w := wireUnit(root, version, command, kubelet.ParseCommandLine(args))
 		if program == "" && len(command.Words) > 0 {
-			w.Obstacle = new(diag.Newf(diag.Failure, "kubelet-wrapped", command.ExecStart.Place,
-				"the unit starts the kubelet through %s, so nodeboot cannot see or extend its arguments", command.Words[0].Text).
-				Fixf("Run the kubelet itself in ExecStart, and move the rest to ExecStartPre."))
+			w.Obstacle = wrapped(command, "the kubelet")
 		}
 		return w
 	}
 	return Host{Program: program, HasHelp: true, Package: "kubelet", Where: stockWhere(), wire: wire}, nil
 }
 
-// splitCommand finds the kubelet in a command, also behind the likes of env and nice.
+func readUnit(root rootfs.Root, name, file string) (host.Unit, host.Command, error) {
+	unit, err := host.ReadUnitFile(root, name, file)
+	if err != nil {
+		return unit, host.Command{}, err
+	}
+	command, err := host.ReadCommand(root, unit)
+	return unit, command, err
+}
+
+func wrapped(command host.Command, program string) *diag.Problem {
+	return new(diag.Newf(diag.Failure, "kubelet-wrapped", command.ExecStart.Place,
+		"the unit starts %s through %s, so nodeboot cannot see or extend its arguments", program, command.Words[0].Text).
+		Fixf("Run %s itself in ExecStart, and move the rest to ExecStartPre.", program))
+}
+
+// obstacleOf returns the problem in an error of host.ReadKubelet, if there is one.
+func obstacleOf(err error) *diag.Problem {
+	if problem, ok := errors.AsType[diag.Problem](err); ok {
+		return &problem
+	}
+	return nil
+}
+
+// findProgram finds a program in a command by a pattern for its name, also behind the likes of env and nice.
 // A script or a shell has no such word, and must not be run to learn a version.
-func splitCommand(root rootfs.Root, command host.Command) (program string, args []kubelet.Text) {
-	isKubelet := regexp.MustCompile(`^(/\S*/)?kubelet([-_.]v?\d[\w.+-]*)?$`)
+func findProgram(root rootfs.Root, command host.Command, name string) (program string, args []kubelet.Text) {
+	isProgram := regexp.MustCompile(`^(/\S*/)?` + name + `$`)
 	for i, word := range command.Words {
-		if isKubelet.MatchString(word.Text) {
+		if isProgram.MatchString(word.Text) {
 			return locate(root, word.Text), command.Words[i+1:]
 		}
 		if i == 0 && !slices.Contains([]string{"env", "nice", "ionice", "taskset", "chrt", "numactl"}, path.Base(word.Text)) {
@@ -93,9 +114,7 @@ func locate(root rootfs.Root, program string) string {
 func wireUnit(root rootfs.Root, version kubelet.Version, command host.Command, args []kubelet.Arg) Wiring {
 	baseline, err := host.ReadKubelet(root, version, args)
 	w := Wiring{Kubelet: baseline, Carrier: Environment, Command: command, SettingsFile: path.Join(ownDropInDir, host.OwnName)}
-	if problem, ok := errors.AsType[diag.Problem](err); ok {
-		w.Obstacle = &problem
-	}
+	w.Obstacle = obstacleOf(err)
 	if baseline.ConfigDir != "" {
 		w.SettingsFile = path.Join(baseline.ConfigDir, host.OwnName)
 		if version == brokenDropIns {

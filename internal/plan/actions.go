@@ -18,7 +18,8 @@ func (p *planner) actions() {
 	p.Drift.Limits = p.limitsNow()
 	live := p.in.Facts.Live
 	if live == nil {
-		if len(p.Changes) > 0 { // behind the services' backs, so no run can be vouched for any longer
+		// A change to a running host's tree goes behind the services' backs, so no run can be vouched for any longer.
+		if len(p.Changes) > 0 && p.in.Scope != KubeletStart {
 			maps.DeleteFunc(p.State.Runs, func(_ string, run state.Run) bool { return !run.Owed })
 		}
 		return
@@ -92,7 +93,9 @@ func (p *planner) rereadLogind(live *host.Live) {
 }
 
 // NeedsLock reports whether the kubelet's shutdown lock is nodeboot's to bring about.
-func (p Plan) NeedsLock() bool { return p.ManagesDelay() && p.Goal.Periods.Need() > 0 }
+func (p Plan) NeedsLock() bool {
+	return p.ManagesDelay() && p.Goal.Periods.Need() > 0 && !p.Drift.StaleKubelet
+}
 
 func (p *planner) kubeletReason(live *host.Live) string {
 	switch {

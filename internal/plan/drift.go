@@ -1,12 +1,14 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/state"
 )
 
 // runtimeDrift says why the running containerd would not give new containers the planned limits.
@@ -16,6 +18,9 @@ func (p *planner) runtimeDrift(runtime host.Service) string {
 		return ""
 	}
 	for _, r := range rlimit.Resources() {
+		if _, pinned := p.in.Facts.Pins()[r]; pinned && p.Drift.StaleSpec {
+			continue
+		}
 		now, known := p.Drift.Limits[r]
 		want, managed := p.Goal.Limits[r]
 		if managed && known && !Satisfies(r, now, want) {
@@ -32,6 +37,9 @@ func (p *planner) runtimeDrift(runtime host.Service) string {
 	if p.Touches(spec) {
 		return "its base runtime spec changes"
 	}
+	if why := p.regenerated(runtime, func(h state.Handover) bool { return len(h.Pins) > 0 }); why != "" && !p.Drift.StaleSpec {
+		return why
+	}
 	files := []string{dropIn}
 	if _, edited := p.in.State.Specs[spec]; edited {
 		files = append(files, spec)
@@ -42,7 +50,13 @@ func (p *planner) runtimeDrift(runtime host.Service) string {
 // kubeletDrift says why the running kubelet does not have the planned settings.
 func (p *planner) kubeletDrift(kubelet host.Service) string {
 	w := p.in.Wiring
-	if p.Touches(w.SettingsFile) {
+	if w.Carrier == layout.NodeConfig {
+		if p.Drift.StaleKubelet {
+			return ""
+		}
+		return cmp.Or(p.regenerated(kubelet, func(h state.Handover) bool { return len(h.Fields)+len(h.Args) > 0 }), p.predates(kubelet))
+	}
+	if p.Touches(w.SettingsFile, w.ArgsFile) {
 		return "its settings change"
 	}
 	if w.Carrier == layout.Environment || p.in.Scope == Nothing {
@@ -55,7 +69,7 @@ func (p *planner) kubeletDrift(kubelet host.Service) string {
 			}
 		}
 	}
-	return p.predates(kubelet, w.SettingsFile)
+	return p.predates(kubelet, w.SettingsFile, w.ArgsFile)
 }
 
 // predates says whether a run is older than a change to its files, which the run itself cannot show.

@@ -15,6 +15,9 @@ import (
 // The unit names no argument itself, so it starts whatever becomes of the kubelet's version or of nodeboot.
 func (p *planner) carryByEnvironment(delivery kubelet.Delivery) {
 	w := p.in.Wiring
+	if len(delivery.Fields) > 0 {
+		p.own(w.SettingsFile, privateMode, string(kubelet.Render(delivery.Fields)))
+	}
 	p.Goal.Args = delivery.Args
 	// A copy of a file that is not there yet would start a kubelet that is meant to wait for it.
 	if len(delivery.Fields) > 0 && (w.MergedFile == "" || !w.Kubelet.NoMain) {
@@ -28,7 +31,7 @@ func (p *planner) carryByEnvironment(delivery kubelet.Delivery) {
 	lines := []string{
 		"# Each line is optional, so the kubelet starts without nodeboot too, and never with stale arguments.",
 		"ExecStartPre=-/bin/rm -f " + layout.EnvFile,
-		"ExecStartPre=-" + strings.ReplaceAll(host.JoinWords([]string{p.in.Self}), "%", "%%") + " prestart",
+		p.prestartLine(),
 		"EnvironmentFile=-" + layout.EnvFile,
 	}
 	env := host.EnvLine(host.AddedVariable, p.Goal.AddedArgs())

@@ -57,6 +57,11 @@ func (p *planner) unitDropIns() {
 			p.own(host.UnitDropIn(unit), publicMode, "[Service]\n"+strings.Join(lines, "\n")+"\n")
 		}
 	}
+	for _, twin := range p.in.Wiring.Twins {
+		if lines := p.unitLines[p.in.Wiring.KubeletUnit]; len(lines) > 0 {
+			p.own(host.UnitDropIn(twin), publicMode, "[Service]\n"+strings.Join(lines, "\n")+"\n")
+		}
+	}
 }
 
 // diffFiles turns resources into changes. Writes come first, then removals, which start with what refers to other files.

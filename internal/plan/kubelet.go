@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
 )
@@ -37,13 +39,27 @@ func (p *planner) kubelet() {
 	}
 	p.inEffect(delivery)
 
-	if len(delivery.Fields) > 0 {
-		p.own(w.SettingsFile, privateMode, string(kubelet.Render(delivery.Fields)))
+	// With nothing to say now, prestart is still needed: an upgrade or a join can bring periods.
+	follow := asked || shutdown.Mode != config.Unmanaged
+	switch w.Carrier {
+	case layout.KubeletArg:
+		p.carryByKubeletArg(delivery)
+	case layout.NodeConfig:
+		p.carryByNodeConfig(delivery)
+	default:
+		if follow {
+			p.carryByEnvironment(delivery)
+		}
+		return
 	}
-	// With nothing to say now, the carrier is still needed: an upgrade or a join can bring periods.
-	if asked || shutdown.Mode != config.Unmanaged {
-		p.carryByEnvironment(delivery)
+	if follow {
+		p.unitLines[w.KubeletUnit] = append(p.unitLines[w.KubeletUnit], p.prestartLine())
 	}
+}
+
+// prestartLine lets the unit start even if nodeboot fails, or is gone.
+func (p *planner) prestartLine() string {
+	return "ExecStartPre=-" + strings.ReplaceAll(host.JoinWords([]string{p.in.Self}), "%", "%%") + " prestart"
 }
 
 func (p *planner) skipped(asked bool, message, fix string) {

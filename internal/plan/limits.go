@@ -26,7 +26,7 @@ func (p *planner) limits() {
 			asked, s, ok = p.defaultNoFile()
 		}
 		baseline, hasBaseline := p.baselineLimit(r)
-		if !ok || asked.Unmanaged {
+		if !ok || asked.Unmanaged || p.cannotRepin(r, asked.Limit, s) {
 			if hasBaseline {
 				p.Settings = append(p.Settings, baseline)
 			}
@@ -44,7 +44,9 @@ func (p *planner) limits() {
 		}
 		p.Settings = append(p.Settings, s)
 		p.Goal.Limits[r] = asked.Limit
-		p.unitLines[unit] = append(p.unitLines[unit], limitLine(r, asked.Limit))
+		if !p.handsOver(r, asked.Limit) {
+			p.unitLines[unit] = append(p.unitLines[unit], limitLine(r, asked.Limit))
+		}
 	}
 	p.refuseTightening()
 }

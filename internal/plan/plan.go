@@ -56,6 +56,8 @@ type Plan struct {
 	Settings  config.Settings // in effect afterwards, defaults and the host's own included
 	State     state.State     // to store with the changes
 	Problems  diag.Report
+
+	PrivateDirs []string // to be made for root alone, if a change needs them
 }
 
 // Goal is what the live host is held against.
@@ -73,6 +75,8 @@ type Goal struct {
 type Drift struct {
 	Limits           rlimit.Set // what a new container gets now, as far as that is known
 	Runtime, Kubelet string     // why the running service is out of date, or ""
+	// These files come from a generator that has yet to run with the plan, so no restart would help.
+	StaleKubelet, StaleSpec bool
 }
 
 // Kind is how much of a resource is nodeboot's.
@@ -161,6 +165,7 @@ type planner struct {
 	in Input
 	// unitLines holds the [Service] lines for each unit. On some hosts one unit is both the runtime and the kubelet.
 	unitLines map[string][]string
+	unmerged  unmerged
 }
 
 // Make plans.
@@ -169,6 +174,8 @@ func Make(in Input) Plan {
 	p.State = in.State
 	p.State.Runs, p.State.Sysctls = maps.Clone(in.State.Runs), maps.Clone(in.State.Sysctls)
 	p.Goal.Delay = in.Facts.Logind.Others.Value
+	p.unmerge()
+	p.keepPointedAt()
 
 	if in.Scope == Everything {
 		p.limits()
@@ -180,6 +187,8 @@ func Make(in Input) Plan {
 	if in.Scope != Nothing {
 		p.kubelet()
 		p.logind()
+	} else if in.Wiring.Carrier == layout.NodeConfig {
+		p.noteHandover(nil, nil)
 	}
 	if in.Scope == Everything {
 		p.unitDropIns()

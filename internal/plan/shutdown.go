@@ -26,6 +26,9 @@ func (p *planner) periods(others []kubelet.Entry) []kubelet.Entry {
 	periods, origin := asked.Periods, s.Origin
 	switch {
 	case asked.Mode == config.Exact:
+	case !hostHasPeriods && asked.Mode != config.Unmanaged && p.defaultMustWait():
+		p.skipped(false, "default shutdown periods are left until boot, since they would outrank any in the node's user-data", "")
+		return nil
 	case asked.Mode == config.Enabled && !hostHasPeriods:
 		periods = defaultPeriods()
 	case asked.Mode == config.Default && !hostHasPeriods && baseline.Version >= shutdownByDefaultSince && !p.hostHasLastWord():
@@ -79,7 +82,7 @@ func periodsOf(setup kubelet.Setup) kubelet.Periods {
 
 // logind plans a delay that covers the periods, whoever set them.
 func (p *planner) logind() {
-	files, need := p.in.Facts.Logind, p.Goal.Periods.Need()
+	files, need := p.in.Facts.Logind, max(p.Goal.Periods.Need(), p.delayInUse())
 	baseline := config.Setting{Key: config.KeyInhibitDelayMax, Value: files.Baseline.Value, Origin: files.Baseline.Place}
 	shutdown, _, _ := config.Get[config.Shutdown](p.in.Settings, config.KeyPeriods)
 	if p.in.Wiring.Kubelet.Version == 0 {

@@ -24,7 +24,7 @@ func (p *planner) specs() {
 			p.spec(path, nil)
 		}
 	}
-	if inUse != "" {
+	if inUse != "" && !p.specIsGenerated() {
 		p.spec(inUse, p.Goal.Limits)
 	}
 }
@@ -51,9 +51,7 @@ func (p *planner) spec(path string, want rlimit.Set) {
 		baseline := unedited(pin, p.in.State.Specs[path][r])
 		text := baseline.Text
 		if limit, ok := want[r]; ok && !Satisfies(r, baseline.Limit, limit) {
-			if r == rlimit.NoFile && limit.Hard == rlimit.Infinity {
-				limit = limit.Clamp(max(p.in.Facts.Sysctls.NrOpen(), largestNumber(limit))) // unlike systemd, runc fails on infinity
-			}
+			limit = p.pinnable(r, limit)
 			text = fmt.Sprintf(`{"type": %q, "hard": %d, "soft": %d}`, r.OCIType(), limit.Hard, limit.Soft)
 			originals[r] = state.Original{Was: baseline.Text, Wrote: text}
 			if pin.Limit == limit {
@@ -68,6 +66,14 @@ func (p *planner) spec(path string, want rlimit.Set) {
 	p.Resources = append(p.Resources, Resource{Kind: Keys, Path: path, Content: content, Mode: file.Mode.Perm()})
 }
 
+// pinnable gives an infinite nofile a number. Unlike systemd, runc fails on infinity.
+func (p *planner) pinnable(r rlimit.Resource, limit rlimit.Limit) rlimit.Limit {
+	if r == rlimit.NoFile && limit.Hard == rlimit.Infinity {
+		return limit.Clamp(max(p.in.Facts.Sysctls.NrOpen(), largestNumber(limit)))
+	}
+	return limit
+}
+
 // unedited returns the entry as it was before nodeboot, if it still holds nodeboot's value.
 func unedited(pin host.Pin, original state.Original) host.Pin {
 	if _, wrote, err := host.ParsePin(original.Wrote); err == nil && wrote == pin.Limit {
@@ -78,6 +84,9 @@ func unedited(pin host.Pin, original state.Original) host.Pin {
 }
 
 func (p *planner) baselinePin(r rlimit.Resource) (host.Pin, bool) {
+	if p.specIsGenerated() {
+		return p.generatedPin(r)
+	}
 	pin, ok := p.in.Facts.Pins()[r]
 	return unedited(pin, p.in.State.Specs[p.in.Facts.Runtime.Spec][r]), ok
 }

@@ -23,6 +23,8 @@ type State struct {
 	PackagedNoFile *rlimit.Limit `json:"packagedNofile,omitempty"`
 	// Specs holds the entries that nodeboot changed in base runtime specs, by path.
 	Specs map[string]map[rlimit.Resource]Original `json:"specs,omitempty"`
+	// Handovers are what the host's generated files hold of nodeboot's, and then what they will hold.
+	Handovers []Handover `json:"handovers,omitempty"`
 	// Sysctls holds the live values that nodeboot changed.
 	Sysctls map[sysctl.Name]Original `json:"sysctls,omitempty"`
 	// Runs says, by unit, what is known of the run that was going when the unit's files changed.

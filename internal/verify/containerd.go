@@ -15,6 +15,9 @@ func limits(s Subject) Check {
 	if !runtime.Running() {
 		return down(runtime)
 	}
+	if s.Plan.Drift.StaleSpec {
+		return awaitsGenerator(s, "the base runtime spec")
+	}
 	now := s.Plan.Drift.Limits
 	for _, r := range rlimit.Resources() {
 		if want, managed := s.Plan.Goal.Limits[r]; managed && !plan.Satisfies(r, now[r], want) {
@@ -63,6 +66,8 @@ func runningLimits(s Subject) Check {
 	switch {
 	case !live.Runtime.Running():
 		return is(Skip, "%s is not running", live.Runtime.Name)
+	case s.Plan.Drift.StaleSpec:
+		return is(Skip, "new containers do not get the planned limits yet")
 	case live.ContainersErr != nil:
 		return is(Warn, "cannot list containers: %v", live.ContainersErr).fix("systemctl status %s", live.Runtime.Name)
 	}

@@ -20,8 +20,16 @@ func kubeletDown(s Subject) (Check, bool) {
 		return is(Pending, "the kubelet waits to be joined: %s is not there yet", awaits).fix("join the node; nodeboot follows by itself"), true
 	case !service.Running():
 		return down(service), true
+	case s.Plan.Drift.StaleKubelet:
+		return awaitsGenerator(s, "the kubelet's files"), true
 	}
 	return Check{}, false
+}
+
+func awaitsGenerator(s Subject, what string) Check {
+	g := s.Wiring.Generator
+	return is(Pending, "%s has not written the planned settings to %s yet", g.Name, what).
+		fix("reboot, or: systemctl restart %s && nodeboot apply", g.Unit)
 }
 
 func kubeletConfig(s Subject) Check {
@@ -37,7 +45,9 @@ func kubeletConfig(s Subject) Check {
 	// The unit's files have been planned against. The process may have been started from older ones.
 	var words []kubelet.Text
 	for _, word := range s.Facts.Live.Kubelet.Argv {
-		words = append(words, kubelet.Text{Text: word})
+		if s.Wiring.Carrier != layout.KubeletArg { // there, the main process has flags of its own
+			words = append(words, kubelet.Text{Text: word})
+		}
 	}
 	for _, flag := range kubelet.Entries(kubelet.ParseCommandLine(words)) {
 		if slices.ContainsFunc(s.Plan.Goal.Fields, func(e kubelet.Entry) bool { return e.Key == flag.Key && e.Value != flag.Value }) {

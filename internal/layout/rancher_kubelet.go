@@ -1,0 +1,181 @@
+package layout
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+const (
+	// rancherDropInsSince is when k3s and RKE2 moved from flags to a directory of drop-ins.
+	rancherDropInsSince kubelet.Version = 32
+	// rancherJoinsSince is the first version whose every release reads "name+=value".
+	rancherJoinsSince kubelet.Version = 23
+)
+
+// wire keeps the fields in one file on every version: first as the target of config=, and later as a drop-in.
+// From 1.32 a config= file is copied to 10-cli-config.conf and stays there for good, unless it is
+// in the drop-in directory already. So an upgrade leaves no copy, even where prestart does not get to run.
+func (r rancher) wire(root rootfs.Root, version kubelet.Version, options rancherOptions, agentDir string) Wiring {
+	dir := agentDir + "/etc/kubelet.conf.d"
+	w := Wiring{Carrier: KubeletArg, ArgsFile: options.ownFile, SettingsFile: path.Join(dir, host.OwnName), PrivateDir: agentDir}
+	early := version != 0 && version < rancherDropInsSince
+	if version >= rancherJoinsSince {
+		w.Joined = []string{"feature-gates", "node-labels"}
+	}
+	args := r.presets(options, early)
+	for _, item := range options.values[kubeletArgKey] {
+		arg, joins := kubeletArg(item.Text)
+		if i := slices.IndexFunc(args, func(a kubelet.Arg) bool { return a.Preset && a.Name == arg.Name }); joins && i >= 0 {
+			args[i].Preset = false
+		}
+		if args = append(args, arg); item.late {
+			w.LaterArgs = append(w.LaterArgs, arg)
+		}
+	}
+	w.ArgsObstacle = options.argsObstacle(early)
+
+	var err error
+	if early {
+		w.Kubelet, err = host.ReadKubelet(root, version, args)
+		w = viaConfigArg(w)
+	} else {
+		w.Kubelet, err = r.readDropIns(root, version, args, dir)
+	}
+	w.Obstacle = cmp.Or(obstacleOf(err), w.Obstacle)
+	return w
+}
+
+// viaConfigArg points the kubelet at a copy of the host's own config= file, if it has one, with nodeboot's fields in it.
+func viaConfigArg(w Wiring) Wiring {
+	w.MergedFile, w.Pointer, w.Obstacle = w.SettingsFile, []kubelet.Arg{{Name: "config", Value: w.SettingsFile}}, w.ArgsObstacle
+	w.Kubelet.Earlier = len(w.Kubelet.DropIns)
+	// The presets cover each default that a first --config flips. Restating the old ones would
+	// turn the kubelet's authentication off once an upgrade had made a drop-in of the copy.
+	w.Kubelet.Main = cmp.Or(w.Kubelet.Main, &kubelet.File{})
+	if i := slices.IndexFunc(w.LaterArgs, func(arg kubelet.Arg) bool { return arg.Name == "config" }); i >= 0 && w.Obstacle == nil {
+		w.Obstacle = new(diag.Newf(diag.Failure, "outranked", w.LaterArgs[i].Place, "this config= comes after nodeboot's own, and would keep nodeboot's settings from the kubelet").
+			Fixf("Move it to kubelet-arg in %s; nodeboot then merges that file with its own settings.", strings.TrimSuffix(path.Dir(w.ArgsFile), ".d")))
+	}
+	return w
+}
+
+func (o rancherOptions) argsObstacle(early bool) *diag.Problem {
+	if o.wipedAt.Source != "" {
+		return new(diag.Newf(diag.Failure, "outranked", o.wipedAt, "this kubelet-arg loads after nodeboot's file, and replaces its arguments").
+			Fixf("Write it as \"kubelet-arg+\", or rename the file so that it sorts before %s.", ownYAML))
+	}
+	before := slices.DeleteFunc(slices.Clone(o.values[kubeletArgKey]), func(v rancherValue) bool { return v.late })
+	if n := len(before); !early && n > 0 && !strings.Contains(before[n-1].Text.Text, "=") {
+		return new(diag.Newf(diag.Failure, "outranked", before[n-1].Place, "this kubelet-arg has no \"=\", so it would swallow the next one, which is nodeboot's").
+			Fixf("Write it as name=value, or name=true for a switch."))
+	}
+	return nil
+}
+
+// kubeletArg reads one item. A name that ends in "+" or "-" joins the preset of that name instead of replacing it.
+func kubeletArg(item kubelet.Text) (arg kubelet.Arg, joins bool) {
+	typed, value, hasValue := strings.Cut(strings.TrimPrefix(item.Text, "--"), "=")
+	if !hasValue {
+		value = "true"
+	}
+	name := strings.TrimRight(typed, "+-")
+	return kubelet.Arg{Name: strings.ReplaceAll(name, "_", "-"), Value: value, Place: item.Place}, name != typed
+}
+
+// rancherDefaults are flags before 1.32, and fields of the first drop-in from then on.
+func rancherDefaults() []string {
+	return []string{
+		"anonymous-auth=false", "authentication-token-webhook=true", "authorization-mode=Webhook",
+		"eviction-hard=imagefs.available<5%,nodefs.available<5%", "eviction-minimum-reclaim=imagefs.available=10%,nodefs.available=10%",
+		"fail-swap-on=false", "healthz-bind-address=127.0.0.1", "serialize-image-pulls=false",
+	}
+}
+
+// presets returns the flags that the program passes by itself and that shadow a field.
+func (r rancher) presets(options rancherOptions, early bool) []kubelet.Arg {
+	flags := slices.Concat(r.always, []string{"read-only-port=0"})
+	if early {
+		flags = slices.Concat(flags, rancherDefaults(), r.early, []string{
+			"address=" + cmp.Or(options.last("bind-address"), "0.0.0.0"), "cgroup-driver", "client-ca-file", "cluster-dns", "cluster-domain",
+			"container-runtime-endpoint", "pod-manifest-path", "resolv-conf", "tls-cert-file", "tls-private-key-file",
+		})
+		if options.last("protect-kernel-defaults") == "true" {
+			flags = append(flags, "protect-kernel-defaults=true")
+		}
+		var taints []string
+		for _, taint := range options.values["node-taint"] {
+			taints = append(taints, taint.Text.Text)
+		}
+		if len(taints) > 0 {
+			flags = append(flags, "register-with-taints="+strings.Join(taints, ","))
+		}
+	}
+	return r.builtIn(flags)
+}
+
+// builtIn makes presets of flags. A bare name is one whose value the program works out as it starts.
+func (r rancher) builtIn(flags []string) []kubelet.Arg {
+	var args []kubelet.Arg
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		args = append(args, kubelet.Arg{Name: name, Value: cmp.Or(value, "(chosen by "+r.name+")"), Place: diag.In("built into " + r.name), Preset: true})
+	}
+	return args
+}
+
+// readDropIns reads the directory as the next start will leave it: with the defaults,
+// and with fresh copies of what config= and config-dir= name. Those two never reach the kubelet as flags.
+func (r rancher) readDropIns(root rootfs.Root, version kubelet.Version, args []kubelet.Arg, dir string) (host.Kubelet, error) {
+	var sources []kubelet.Arg
+	args = slices.DeleteFunc(args, func(arg kubelet.Arg) bool {
+		isSource := arg.Name == "config" || arg.Name == "config-dir"
+		if isSource && !strings.HasPrefix(arg.Value, dir) {
+			sources = append(sources, arg)
+		}
+		return isSource
+	})
+	k, err := host.ReadKubelet(root, version, []kubelet.Arg{{Name: "config-dir", Value: dir}})
+	if k.Args = args; err != nil {
+		return k, err
+	}
+	copied, err := host.ReadKubelet(root, version, sources)
+	if k.Awaits = copied.Awaits; err != nil {
+		return k, err
+	}
+
+	defaults := kubelet.File{Entries: kubelet.Entries(r.builtIn(rancherDefaults()))}
+	for i := range defaults.Entries {
+		defaults.Entries[i].Arg = kubelet.Arg{}
+	}
+	byName := map[string]kubelet.File{"00-" + r.name + "-defaults.conf": defaults}
+	for _, file := range k.DropIns {
+		byName[strings.TrimPrefix(file.Path, dir+"/")] = file
+	}
+	if copied.Main != nil {
+		byName["10-cli-config.conf"] = *copied.Main
+	}
+	for _, file := range copied.DropIns {
+		byName["20-cli-config-dir"+strings.TrimPrefix(file.Path, copied.ConfigDir)] = file
+	}
+	k.DropIns, k.Earlier = inLoadOrder(byName)
+	return k, nil
+}
+
+// inLoadOrder sorts drop-ins by their paths inside the directory, and counts those that load before nodeboot's.
+func inLoadOrder(byName map[string]kubelet.File) (files []kubelet.File, earlier int) {
+	walk := func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) }
+	for _, name := range slices.SortedFunc(maps.Keys(byName), walk) {
+		if files = append(files, byName[name]); walk(name, host.OwnName) < 0 {
+			earlier++
+		}
+	}
+	return files, earlier
+}

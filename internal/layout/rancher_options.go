@@ -1,0 +1,151 @@
+package layout
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+const kubeletArgKey = "kubelet-arg"
+
+// rancherOptions are the options of k3s or RKE2 itself: from config.yaml, its drop-ins and then the command line.
+type rancherOptions struct {
+	values  map[string][]rancherValue
+	ownFile string
+	wipedAt diag.Place // a plain kubelet-arg that loads after ownFile
+}
+
+type rancherValue struct {
+	kubelet.Text
+	late bool // it loads after nodeboot's file
+}
+
+func (o rancherOptions) last(key string) string {
+	if values := o.values[key]; len(values) > 0 {
+		return values[len(values)-1].Text.Text
+	}
+	return ""
+}
+
+// readRancherOptions returns what it could read, along with the problem that stopped it.
+func readRancherOptions(root rootfs.Root, words []kubelet.Text, fromEnv, usual string) (rancherOptions, *diag.Problem) {
+	flags := rancherFlags(words)
+	main := cmp.Or(fromEnv, flags.last("config"), usual)
+	if strings.Contains(main, "://") {
+		return flags, new(diag.Newf(diag.Failure, "host-unreadable", diag.Place{}, "the node's config.yaml comes from a URL, so nodeboot can neither read it nor add a drop-in").
+			Fixf("Keep it in %s instead.", usual))
+	}
+	main = path.Join("/", main)
+	o := rancherOptions{values: map[string][]rancherValue{}, ownFile: main + ".d/" + ownYAML}
+	var obstacle *diag.Problem
+	dropIns, err := filesIn(root, main+".d", ".yaml", ".yml")
+	if err != nil {
+		obstacle = unreadable(main+".d", err)
+	}
+	for i, file := range slices.Concat([]string{main}, dropIns) {
+		if err := o.readFile(root, file, i > 0 && file > o.ownFile); err != nil && !rootfs.IsMissing(err) {
+			obstacle = cmp.Or(obstacle, unreadable(file, err))
+		}
+	}
+	// The files become flags in front of the real ones, so a repeatable option has the values of both.
+	for key, values := range flags.values {
+		o.values[key] = append(o.values[key], values...)
+	}
+	return o, obstacle
+}
+
+// readFile follows the rule that "key" replaces what earlier files gave, and "key+" adds to it.
+func (o *rancherOptions) readFile(root rootfs.Root, file string, late bool) error {
+	data, err := root.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	var doc yaml.Node
+	if err := yaml.Unmarshal(data, &doc); err != nil {
+		return err
+	}
+	if len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null" {
+		return nil
+	}
+	if doc.Content[0].Kind != yaml.MappingNode {
+		return errors.New("it is not a mapping")
+	}
+	for pair := range slices.Chunk(doc.Content[0].Content, 2) {
+		key, adds := strings.CutSuffix(pair[0].Value, "+")
+		if !adds {
+			delete(o.values, key)
+			if late && key == kubeletArgKey {
+				o.wipedAt = diag.Place{Source: file, Line: pair[0].Line}
+			}
+		}
+		for _, text := range scalars(file, pair[1]) {
+			o.values[key] = append(o.values[key], rancherValue{text, late})
+		}
+	}
+	return nil
+}
+
+// rancherFlags reads a command line. A switch may take the next word for its value, which no option that matters here minds.
+func rancherFlags(words []kubelet.Text) rancherOptions {
+	o := rancherOptions{values: map[string][]rancherValue{}}
+	long := map[string]string{"c": "config", "d": "data-dir"}
+	for i := 0; i < len(words); i++ {
+		word := words[i]
+		if !strings.HasPrefix(word.Text, "-") {
+			continue
+		}
+		key, value, attached := strings.Cut(strings.TrimLeft(word.Text, "-"), "=")
+		switch {
+		case attached:
+		case i+1 < len(words) && (key == kubeletArgKey || !strings.HasPrefix(words[i+1].Text, "-")):
+			i++
+			word, value = words[i], words[i].Text
+		default:
+			value = "true"
+		}
+		key = cmp.Or(long[key], key)
+		o.values[key] = append(o.values[key], rancherValue{kubelet.Text{Text: value, Place: word.Place}, true})
+	}
+	return o
+}
+
+// scalars returns the items of a list, or a lone value as one item.
+func scalars(file string, node *yaml.Node) []kubelet.Text {
+	node = cmp.Or(node.Alias, node)
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
+	}
+	var texts []kubelet.Text
+	for _, item := range items {
+		if value := cmp.Or(item.Alias, item); value.Kind == yaml.ScalarNode && value.ShortTag() != "!!null" && value.Value != "" {
+			texts = append(texts, kubelet.Text{Text: strings.TrimSpace(value.Value), Place: diag.Place{Source: file, Line: item.Line}})
+		}
+	}
+	return texts
+}
+
+// filesIn lists a directory's files with these extensions in name order, apart from nodeboot's own.
+func filesIn(root rootfs.Root, dir string, extensions ...string) ([]string, error) {
+	entries, err := root.ReadDir(dir)
+	var files []string
+	for _, e := range entries {
+		if !e.IsDir() && e.Name() != ownYAML && slices.Contains(extensions, strings.ToLower(path.Ext(e.Name()))) {
+			files = append(files, path.Join(dir, e.Name()))
+		}
+	}
+	return files, err
+}
+
+func unreadable(file string, err error) *diag.Problem {
+	return new(diag.Newf(diag.Failure, "host-unreadable", diag.In(file), "cannot read the kubelet's settings from this file: %v", err).
+		Fixf("Mend the file, then run this again."))
+}
