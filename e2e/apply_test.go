@@ -91,7 +91,9 @@ func TestApplyMendsAFaultyNode(t *testing.T) {
 
 		verdict := g.Verify()
 		assert.Equal(t, "pass", verdict.Check("files").Status)
-		assert.Equal(t, "fail", verdict.Check("kubelet.inhibitor").Status)
+		// verify gives a kubelet this young the benefit of the doubt, for a while.
+		assert.Contains(t, []string{"fail", "pending"}, verdict.Check("kubelet.inhibitor").Status)
+		assert.Equal(t, 1, verdict.Code)
 
 		outcome := g.Apply("")
 		assert.Empty(t, outcome.Changes)

@@ -45,7 +45,11 @@ func TestSettingsFollowTheKubeletsVersion(t *testing.T) {
 	})
 
 	g.Step("the kubelet starts without nodeboot's binary", func(t *testing.T) {
+		// The worst case: what nodeboot last prepared was for 1.30, and 1.25 would reject it.
+		g.SwapKubelet("1.30")
+		g.RestartKubelet()
 		g.Sh("rm " + guest.NodebootPath)
+		g.SwapKubelet("1.25")
 		g.RestartKubelet()
 		g.StartPod(guest.Pod{Name: "orphan"})
 		assert.Equal(t, "0", g.Property("kubelet", "NRestarts"))
