@@ -83,6 +83,16 @@ func BootTogether(t *testing.T, all ...Options) []*Guest {
 func create(t *testing.T, opts Options, slot *os.File) *Guest {
 	t.Helper()
 	g := &Guest{Options: opts, t: t, dir: t.TempDir(), image: buildImage(t, opts.Suite), slot: slot}
+	g.Reimage()
+	t.Cleanup(g.Close)
+	return g
+}
+
+// Reimage gives a guest that is off a new disk, as its Options describe one.
+func (g *Guest) Reimage() {
+	t, opts := g.t, g.Options
+	t.Helper()
+	require.Nil(t, g.vm, "a disk can be replaced only while its guest is off")
 	if opts.Disk == "" {
 		copySparse(t, g.image.disk(), g.disk())
 		install(t, g.disk(), nodeFiles(t, opts))
@@ -90,8 +100,6 @@ func create(t *testing.T, opts Options, slot *os.File) *Guest {
 		host(t, "qemu-img", "convert", "-O", "raw", opts.Disk, g.disk())
 		install(t, g.disk(), agentFiles(t).With(opts.Files))
 	}
-	t.Cleanup(g.Close)
-	return g
 }
 
 func (g *Guest) disk() string        { return filepath.Join(g.dir, "disk.raw") }

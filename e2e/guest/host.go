@@ -67,9 +67,7 @@ func moduleRoot(t *testing.T) string {
 	return filepath.Dir(strings.TrimSpace(host(t, "go", "env", "GOMOD")))
 }
 
-// cached returns the directory that build fills, and builds it only once for
-// each recipe, however many tests and processes ask.
-func cached(t *testing.T, name, recipe string, build func(dir string)) string {
+func cachePath(t *testing.T, name, recipe string) string {
 	t.Helper()
 	cache := os.Getenv("NODEBOOT_E2E_CACHE")
 	if cache == "" {
@@ -78,8 +76,14 @@ func cached(t *testing.T, name, recipe string, build func(dir string)) string {
 		cache = filepath.Join(user, "nodeboot-e2e")
 	}
 	require.NoError(t, os.MkdirAll(cache, 0o755))
-	dir := filepath.Join(cache, fmt.Sprintf("%s-%.6x", name, sha256.Sum256([]byte(recipe))))
+	return filepath.Join(cache, fmt.Sprintf("%s-%.6x", name, sha256.Sum256([]byte(recipe))))
+}
 
+// cached returns the directory that build fills, and builds it only once for
+// each recipe, however many tests and processes ask.
+func cached(t *testing.T, name, recipe string, build func(dir string)) string {
+	t.Helper()
+	dir := cachePath(t, name, recipe)
 	lock := lockAny(t, dir+".lock")
 	defer func() { _ = lock.Close() }()
 	if _, err := os.Stat(dir); err == nil {

@@ -56,6 +56,15 @@ func buildImage(t *testing.T, suite Suite) image {
 	}))
 }
 
+// needImage is buildImage for a caller with no slot. It waits for one only if there is something to build.
+func needImage(t *testing.T, suite Suite) image {
+	t.Helper()
+	if _, err := os.Stat(cachePath(t, "image-"+string(cmp.Or(suite, Bookworm)), recipeText(t, "image"))); err != nil {
+		defer Reserve(t)()
+	}
+	return buildImage(t, suite)
+}
+
 // recipeText joins the names and contents of the recipe's files at or under root.
 func recipeText(t *testing.T, root string) string {
 	t.Helper()
@@ -92,8 +101,7 @@ func prepare(t *testing.T, img image) {
 // can put an edited copy in Options.Files.
 func ImageFile(t *testing.T, suite Suite, path string) string {
 	t.Helper()
-	defer Reserve(t)()
-	return readDisk(t, buildImage(t, suite).disk(), path)
+	return readDisk(t, needImage(t, suite).disk(), path)
 }
 
 // A Base is a node's disk for another program to boot, with KernelArgs and the
@@ -105,8 +113,8 @@ type Base struct {
 // NewBase makes the disk that Boot would, and does not boot it.
 func NewBase(t *testing.T, opts Options) Base {
 	t.Helper()
-	g := create(t, opts, takeSlots(t, 1)[0])
-	defer g.Close()
+	needImage(t, opts.Suite)
+	g := create(t, opts, nil)
 	base := Base{QCOW2: filepath.Join(g.dir, "base.qcow2"), Kernel: g.image.kernel(), Initrd: g.image.initrd()}
 	host(t, "qemu-img", "convert", "-O", "qcow2", g.disk(), base.QCOW2)
 	return base
