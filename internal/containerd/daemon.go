@@ -28,12 +28,12 @@ const (
 	patience     = 30 * time.Second // for all the calls of one snapshot
 )
 
-// record is what containerd knows of a running container, or of a pod's sandbox.
+// record is what containerd knows of a container, or of a pod's sandbox.
 type record struct {
 	id, sandboxID        string
 	namespace, pod, name string
 	image                string
-	pid                  int
+	live                 bool              // containerd says that it runs
 	pinned               rlimit.Set        // the limits in its OCI spec
 	podAnnotations       map[string]string // of a sandbox only
 }
@@ -59,9 +59,10 @@ func connect(ctx context.Context, root rootfs.Root, socket string) (*client.Clie
 	return client.New(path, client.WithDefaultNamespace(criNamespace))
 }
 
-// running returns the containers and sandboxes that have a live task, in two calls.
-func running(ctx context.Context, daemon *client.Client) ([]record, error) {
-	pids, err := taskPIDs(ctx, daemon)
+// mayRun returns the containers and sandboxes that may be running, in two calls. That includes those
+// with no task, because containerd leaves out a task whose shim is slow to answer.
+func mayRun(ctx context.Context, daemon *client.Client) ([]record, error) {
+	isLive, err := listTasks(ctx, daemon)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +72,8 @@ func running(ctx context.Context, daemon *client.Client) ([]record, error) {
 	}
 	var records []record
 	for _, c := range stored {
-		pid, live := pids[c.ID]
-		if !live || c.Spec == nil {
+		live, listed := isLive[c.ID]
+		if listed && !live || c.Spec == nil {
 			continue
 		}
 		r, err := decode(c)
@@ -80,25 +81,24 @@ func running(ctx context.Context, daemon *client.Client) ([]record, error) {
 			return nil, fmt.Errorf("containerd's record of %s: %w", c.ID, err)
 		}
 		if r.sandboxID != "" { // else it was started by hand, and is no pod's
-			r.pid = pid
+			r.live = live
 			records = append(records, r)
 		}
 	}
 	return records, nil
 }
 
-func taskPIDs(ctx context.Context, daemon *client.Client) (map[string]int, error) {
+// listTasks says of each task whether it has started and not yet stopped.
+func listTasks(ctx context.Context, daemon *client.Client) (map[string]bool, error) {
 	answer, err := daemon.TaskService().List(ctx, &tasks.ListTasksRequest{})
 	if err != nil {
 		return nil, unanswered(ctx, "tasks", err)
 	}
-	pids := map[string]int{}
+	isLive := map[string]bool{}
 	for _, t := range answer.Tasks {
-		if t.Status != task.Status_CREATED && t.Status != task.Status_STOPPED {
-			pids[t.ID] = int(t.Pid)
-		}
+		isLive[t.ID] = t.Status != task.Status_CREATED && t.Status != task.Status_STOPPED
 	}
-	return pids, nil
+	return isLive, nil
 }
 
 func unanswered(ctx context.Context, what string, err error) error {

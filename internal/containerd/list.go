@@ -81,7 +81,7 @@ func take(ctx context.Context, root rootfs.Root, socket string) (snapshot, error
 		return snapshot{}, unanswered(ctx, "version", err)
 	}
 	s := snapshot{version: version.Version}
-	if s.records, err = running(ctx, daemon); err != nil {
+	if s.records, err = mayRun(ctx, daemon); err != nil {
 		return snapshot{}, err
 	}
 	if s.proc, err = openProc(root); err != nil {
@@ -99,8 +99,8 @@ func (s snapshot) checkSight(ctx context.Context, daemon *client.Client) error {
 	if len(s.records) == 0 || len(s.members) > 0 {
 		return nil
 	}
-	pids, err := taskPIDs(ctx, daemon) // they may just have exited
-	if slices.ContainsFunc(s.records, func(r record) bool { return pids[r.id] != 0 }) {
+	isLive, err := listTasks(ctx, daemon) // they may just have exited
+	if slices.ContainsFunc(s.records, func(r record) bool { return r.live && isLive[r.id] }) {
 		return errors.New("containerd runs pods, but /proc shows none of their processes: this needs the host's PID namespace")
 	}
 	return err
@@ -119,7 +119,7 @@ func (s snapshot) containers() (containers []Container, unseen []string) {
 		}
 		if c := s.container(r, sandboxes[r.sandboxID]); len(c.Processes) > 0 {
 			containers = append(containers, c)
-		} else {
+		} else if r.live {
 			unseen = append(unseen, c.String())
 		}
 	}
@@ -137,13 +137,11 @@ func (s snapshot) container(r, sandbox record) Container {
 		c.Processes = append(c.Processes, m.Process)
 	}
 
-	// Weakest evidence first. A pod's containers inherit from one shim, and of its children only
-	// the sandbox is sure to have left its limits alone.
-	if len(members) > 0 {
-		maps.Copy(c.Given, members[0].limits)
+	// A pod's containers inherit from one shim, and of its children only the sandbox is sure to have
+	// left its limits alone. If that is gone, the container's first process is the best guess.
+	if witnesses := slices.Concat(s.members[sandbox.id], members); len(witnesses) > 0 {
+		maps.Copy(c.Given, witnesses[0].limits)
 	}
-	maps.Copy(c.Given, limitsOf(members, r.pid))
-	maps.Copy(c.Given, limitsOf(s.members[sandbox.id], sandbox.pid))
 	maps.Copy(c.Given, r.pinned)
 
 	// A match alone is not proof: a base runtime spec may pin the very numbers that the pod asks for.

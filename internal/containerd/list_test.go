@@ -79,6 +79,17 @@ func TestListHoldsLiveContainersOfPodsByName(t *testing.T) {
 	assert.Equal(t, []string{"default/web/in-a-vm"}, survey(t, node).Unseen)
 }
 
+func TestAContainerWithASlowShimStillCounts(t *testing.T) {
+	node := fake.New(t)
+	node.AddPod(pod("slow", fake.Process{}))
+	node.AddPod(pod("exited"))
+	node.Tasks = nil
+
+	found := survey(t, node)
+	assert.Equal(t, "[default/slow/main]", fmt.Sprint(found.Containers))
+	assert.Empty(t, found.Unseen)
+}
+
 func TestGivenIsWhatTheContainerStartedWith(t *testing.T) {
 	raised := nofile(524287, 524288)
 	for _, row := range []struct {

@@ -75,7 +75,7 @@ func (r record) annotation(pod map[string]string) (asked, granted bool) {
 // list NRI's plugins. One that runs proves that NRI is on: it exits when it cannot connect.
 func adjusterRuns(records []record, all procfs.Procs) bool {
 	const name = "ulimit-adjuster"
-	inPod := func(r record) bool { return strings.Contains(r.image, name) }
+	inPod := func(r record) bool { return r.live && strings.Contains(r.image, name) }
 	onHost := func(p procfs.Proc) bool {
 		comm, _ := p.Comm()
 		return strings.Contains(comm, name[:12]) // the kernel cuts "10-ulimit-adjuster" to 15 bytes

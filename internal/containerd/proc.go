@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -124,12 +123,4 @@ func printable(s string) string {
 		}
 		return '?'
 	}, s)
-}
-
-// limitsOf returns the present limits of the process with this PID, or nil.
-func limitsOf(members []member, pid int) rlimit.Set {
-	if i := slices.IndexFunc(members, func(m member) bool { return m.PID == pid }); i >= 0 {
-		return members[i].limits
-	}
-	return nil
 }
