@@ -32,17 +32,15 @@ func Names() []string {
 }
 
 // Consumed returns the kubelet flags that a layout's distribution takes for itself, on every version.
-func Consumed(name string) []string {
-	f, _ := named(name)
-	return f.consumed
-}
+func Consumed(name string) []string { return named(name).consumed }
 
-func named(name string) (family, bool) {
+// named returns the plain family for a name that it does not know.
+func named(name string) family {
 	all := families()
 	if i := slices.IndexFunc(all, func(f family) bool { return f.name == name }); i >= 0 {
-		return all[i], true
+		return all[i]
 	}
-	return plain(), false
+	return plain()
 }
 
 // Host is a host whose family is known, but not yet its kubelet's version.
@@ -60,7 +58,7 @@ type Host struct {
 // Detect recognises the host. Where it finds no kubelet, it assumes the named layout, or else a plain one.
 func Detect(root rootfs.Root, assume string) (Host, error) {
 	all := families()
-	f, _ := named(assume)
+	f := named(assume)
 	i := slices.IndexFunc(all, func(f family) bool { return f.recognise(root) })
 	if i >= 0 {
 		f = all[i]

@@ -115,7 +115,7 @@ func (p *planner) cannotRepin(r rlimit.Resource, want rlimit.Limit, s config.Set
 		p.Problems.Add(diag.Newf(diag.Failure, "pinned", s.Origin, "%s: %s pins %s in %s at each boot, and takes no file from nodeboot on this image", s.Key, g.Name, pin.Limit, g.Spec).
 			Fixf("Set spec.containerd.baseRuntimeSpec in the NodeConfig of the user-data, or move to a newer image."))
 	case g.Repinned.Outranks:
-		p.outranked(s, g.Repinned.Place, pin.Limit.String())
+		p.outranked(s, g.Repinned.Place, pin.String())
 	default:
 		return false
 	}
