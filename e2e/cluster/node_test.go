@@ -1,0 +1,55 @@
+//go:build e2e && e2e_all
+
+package cluster
+
+import (
+	"testing"
+
+	"github.com/nodeboot/nodeboot/e2e/guest"
+)
+
+// node is a guest in the cluster.
+type node struct {
+	*guest.Guest
+	name string
+}
+
+// nodeOptions describe a guest whose kubelet waits for join.
+func (c *controlPlane) nodeOptions(t *testing.T, name string, suite guest.Suite, files guest.Files) guest.Options {
+	t.Helper()
+	return guest.Options{
+		Suite:    suite,
+		Kubelets: []string{"1.34"},
+		QEMUArgs: []string{"-nic", "user,model=virtio-net-pci,restrict=on,guestfwd=tcp:" + apiAddress + ":6443-cmd:" +
+			command(t, "socat").Path + " - TCP:127.0.0.1:" + c.port},
+		Files: files.With(guest.Files{
+			guest.KubeletWantsPath:         guest.Absent(),
+			"/etc/kubernetes/kubelet.conf": guest.Text(c.kubeconfig(t, name, apiAddress+":6443")),
+			"/etc/default/kubelet": guest.Text(
+				`KUBELET_EXTRA_ARGS="--kubeconfig=/etc/kubernetes/kubelet.conf --node-ip=10.0.2.15 --hostname-override=` + name + "\"\n"),
+			// A node is Ready once it has any network configuration. No pod here uses it.
+			"/etc/cni/net.d/10-loopback.conflist": guest.Text(`{"cniVersion": "0.3.1", "name": "none", "plugins": [{"type": "loopback"}]}`),
+		}),
+	}
+}
+
+// join starts what takes long as a service, so that the nodes work side by side.
+func (n node) join() {
+	n.Sh(`nic=$(basename /sys/class/net/e*)
+		ip address add 10.0.2.15/24 dev "$nic"
+		ip link set "$nic" up
+		systemd-run --unit=join sh -ec 'ctr -n k8s.io images import ` + imagePath + `; systemctl start kubelet'`)
+}
+
+// podLog is what "kubectl logs" would show, after a line that names the container's run.
+func (n node) podLog(pod object) string {
+	return n.Run("tail -v -n +1 $(ls -v /var/log/pods/*_" + pod.Metadata.UID + "/nodeboot/*.log | tail -n 1) </dev/null").Stdout
+}
+
+func (n node) applying() bool {
+	return n.Run("test -d /run/nodeboot-pod").Code == 0
+}
+
+func (n node) killContainer() {
+	n.Sh(`kill -KILL $(pgrep -xf '/nodeboot pod run')`)
+}

@@ -1,0 +1,211 @@
+//go:build e2e && e2e_all
+
+package cluster
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/internal/pod"
+)
+
+const (
+	// good restarts containerd and the kubelet.
+	good = `containerd: {limits: {nofile: 70000}}
+sysctls: {net.core.somaxconn: 5000, kernel.msgmax: 16384}
+kubelet: {config: {maxPods: 58}}
+`
+	// bad passes validation, and makes the kubelet exit.
+	bad = `containerd: {limits: {nofile: 70000}}
+sysctls: {net.core.somaxconn: 6000, kernel.msgmax: 16384}
+kubelet: {config: {maxPods: 77, authentication: {x509: {clientCAFile: /etc/kubernetes/missing.crt}}}}
+`
+	standby = "components: [nodeboot/standby]\n"
+	// hasty leaves readiness alone to hold a change back.
+	hasty = `patches: [{target: {kind: DaemonSet}, patch: '[{"op": "remove", "path": "/spec/minReadySeconds"}]'}]` + "\n"
+)
+
+func TestManifestsMakeAPodOnEveryNode(t *testing.T) {
+	c := startControlPlane(t)
+	output(t, c.kubectl("create", "-f", writeFile(t, t.TempDir(), "node.yaml", `{"apiVersion": "v1", "kind": "Node",
+		"metadata": {"name": "tainted", "labels": {"kubernetes.io/os": "linux"}},
+		"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]},
+		"status": {"capacity": {"cpu": "1", "memory": "1Gi", "pods": "10"}}}`)))
+	output(t, c.kubectl("apply", "--warnings-as-errors", "--kustomize", project+"/images/kubernetes/base"))
+	eventually(t, "a pod", func() bool { return c.list(t, "pods")["tainted"].Metadata.UID != "" })
+
+	template := func() string {
+		return output(t, c.kubectl("get", "daemonset/nodeboot", "--output=jsonpath={.spec.template}"))
+	}
+	c.deploy(t, good, standby+hasty)
+	assert.Contains(t, template(), `"standby"`)
+	c.deploy(t, good, "")
+	before := template()
+	c.deploy(t, bad, "")
+	assert.NotEqual(t, before, template(), "a change to the document must roll the pods")
+}
+
+func TestChangesRollAcrossTwoNodes(t *testing.T) {
+	image := guest.Files{imagePath: guest.Text(buildImage(t))}
+	c := startControlPlane(t, "bare", "packaged")
+	guests := guest.BootTogether(t,
+		c.nodeOptions(t, "bare", guest.Trixie, image.With(guest.Files{guest.NodebootPath: guest.Absent()})),
+		c.nodeOptions(t, "packaged", guest.Bookworm, image.With(guest.Files{
+			"/usr/lib/systemd/system/nodeboot-metrics.service": guest.Text(readFile(t, project, "systemd/nodeboot-metrics.service")),
+			"/usr/lib/systemd/system/nodeboot-metrics.timer":   guest.Text(readFile(t, project, "systemd/nodeboot-metrics.timer")),
+			"/etc/default/nodeboot":                            guest.Text("NODEBOOT_TEXTFILE_DIR=\"/var/lib/text files\"\n"),
+		})))
+	s := story{controlPlane: c, bare: node{guests[0], "bare"}, packaged: node{guests[1], "packaged"}}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(output(t, c.kubectl("get", "nodes,pods,events", "--output=wide")))
+		}
+	})
+	// The chapters are not subtests, since a guest reports to the test that booted it.
+	s.install(t)
+	s.rollGoodChange(t)
+	s.rollBadChange(t)
+	s.rollBack(t)
+	s.drift(t)
+	s.remove(t)
+}
+
+type story struct {
+	*controlPlane
+	bare, packaged node // one has no nodeboot, and the other has it where the package puts it
+}
+
+func (s story) nodes() []node { return []node{s.bare, s.packaged} }
+
+// firstTo waits until something is true of a node, and returns that one and the other.
+func (s story) firstTo(t *testing.T, what string, check func(node) bool) (first, second node) {
+	t.Helper()
+	first, second = s.bare, s.packaged
+	eventually(t, "a node to "+what, func() bool {
+		first, second = second, first
+		return check(first)
+	})
+	return first, second
+}
+
+func (s story) assertGoodSettings(t *testing.T) {
+	t.Helper()
+	eventually(t, "both nodes to be Ready with room for 58 pods", func() bool {
+		nodes := s.list(t, "nodes")
+		fits := func(n node) bool { return nodes[n.name].ready() && nodes[n.name].Status.Capacity.Pods == "58" }
+		return fits(s.bare) && fits(s.packaged)
+	})
+	for _, n := range s.nodes() {
+		assert.InDelta(t, 58, n.Configz()["maxPods"], 0, n.name)
+		assert.Equal(t, "5000", n.Sh("cat /proc/sys/net/core/somaxconn"), n.name)
+		assert.True(t, n.KubeletHoldsLock(), n.name)
+	}
+}
+
+func (s story) install(t *testing.T) {
+	s.bare.join()
+	s.packaged.join()
+	s.deploy(t, good, standby+hasty)
+	eventually(t, "a pod on standby on each node", func() bool {
+		pods := s.list(t, "pods")
+		return pods["bare"].ready() && pods["packaged"].ready()
+	})
+	for _, n := range s.nodes() {
+		assert.False(t, n.Exists(pod.Program), "standby changed %s", n.name)
+	}
+}
+
+func (s story) rollGoodChange(t *testing.T) {
+	s.deploy(t, good, hasty)
+	first, second := s.firstTo(t, "begin its apply", func(n node) bool { return n.Run("ls /var/lib/nodeboot-pod/*.log").Code == 0 })
+
+	// The apply outlives its pod, and the next pod waits for it.
+	first.killContainer()
+	assert.True(t, first.applying(), "the apply ended before its pod did")
+	output(t, s.kubectl("delete", "pod", "--wait=false", s.list(t, "pods")[first.name].Metadata.Name))
+	eventually(t, "the first node's pod to be Ready", func() bool { return s.list(t, "pods")[first.name].ready() })
+	eventually(t, "the good change to roll", s.rolledOut)
+
+	pods := s.list(t, "pods")
+	t.Log(first.Journal(pod.Unit))
+	assert.Contains(t, first.Journal(pod.Unit), "restarted  kubelet.service")
+	assert.Contains(t, first.podLog(pods[first.name]), "Nothing to change.")
+	assert.Contains(t, second.podLog(pods[second.name]), "restarted  containerd.service")
+	assert.Contains(t, second.podLog(pods[second.name]), "restarted  kubelet.service")
+	assert.Less(t, first.Sh("stat -c %Y /var/lib/nodeboot-pod/*.status"), second.Sh("stat -c %Y "+pod.Program),
+		"the second node began before the first had finished")
+	s.assertGoodSettings(t)
+	for n, program := range map[node]string{s.bare: pod.Program, s.packaged: guest.NodebootPath} {
+		assert.Equal(t, 2, n.Starts("kubelet.service"), n.name)
+		assert.Contains(t, n.podLog(pods[n.name]), "running "+program+" apply")
+		assert.Contains(t, n.ReadFile("/etc/systemd/system/kubelet.service.d/zz-nodeboot.conf"), "ExecStartPre=-"+program+" prestart")
+	}
+}
+
+func (s story) rollBadChange(t *testing.T) {
+	before := s.list(t, "pods")
+	s.deploy(t, bad, hasty)
+	first, second := s.firstTo(t, "fail its apply", func(n node) bool { return n.Run("grep -qx 1 /var/lib/nodeboot-pod/*.status").Code == 0 })
+	failed, starts := s.list(t, "pods")[first.name], first.Starts("kubelet.service")
+	eventually(t, "the probe to say why", func() bool { return strings.Contains(s.events(t, failed), "this pod's apply failed") })
+	eventually(t, "the pod to say so", func() bool { return strings.Contains(first.podLog(failed), "never be Ready") })
+	log := first.podLog(failed)
+	t.Log(log)
+	assert.Contains(t, log, "missing.crt")
+	assert.Contains(t, log, "The change was undone.")
+	assert.Contains(t, first.Sh(pod.Program+" verify -o line"), "ok: ", "verify alone would let the change go on")
+
+	// A new container of that pod tells the same story, and does not try again.
+	first.killContainer()
+	eventually(t, "the container to start again", func() bool {
+		again := first.podLog(failed)
+		return again != log && strings.Contains(again, "never be Ready")
+	})
+	assert.Contains(t, first.podLog(failed), "The change was undone.")
+	s.assertGoodSettings(t)
+	assert.Equal(t, starts, first.Starts("kubelet.service"))
+	assert.Equal(t, 2, second.Starts("kubelet.service"))
+	assert.False(t, s.rolledOut())
+	pods := s.list(t, "pods")
+	assert.False(t, pods[first.name].ready())
+	assert.True(t, pods[second.name].ready())
+	assert.Equal(t, before[second.name].Metadata.UID, pods[second.name].Metadata.UID, "the bad change reached the second node")
+}
+
+func (s story) rollBack(t *testing.T) {
+	kubelets := func() []int { return []int{s.bare.MainPID("kubelet.service"), s.packaged.MainPID("kubelet.service")} }
+	before := kubelets()
+	s.deploy(t, good, hasty)
+	eventually(t, "the old document to roll", s.rolledOut)
+	assert.Equal(t, before, kubelets())
+}
+
+// drift shows on the pod, and through the shipped timer on a node_exporter.
+func (s story) drift(t *testing.T) {
+	const file = "/var/lib/text files/nodeboot.prom"
+	n := s.packaged
+	n.Sh("echo 4000 >/proc/sys/net/core/somaxconn; systemctl enable --now nodeboot-metrics.timer")
+	eventually(t, "the timer", func() bool { return n.Exists(file) })
+	collector := t.TempDir()
+	writeFile(t, collector, "nodeboot.prom", n.Sh("setpriv --reuid=65534 --regid=65534 --clear-groups cat '"+file+"'")+"\n")
+	metrics := startNodeExporter(t, collector)()
+	assert.Contains(t, metrics, `nodeboot_check_status{check="sysctls",status="fail"} 1`)
+	assert.Contains(t, metrics, `nodeboot_check_status{check="kubelet.inhibitor",status="pass"} 1`)
+
+	eventually(t, "the pod not to be Ready", func() bool { return !s.list(t, "pods")[n.name].ready() })
+	assert.Contains(t, s.events(t, s.list(t, "pods")[n.name]), "fail sysctls")
+	assert.Equal(t, "success", n.Property("nodeboot-metrics.service", "Result"))
+	assert.Regexp(t, "waiting|running", n.Property("nodeboot-metrics.timer", "SubState"))
+}
+
+// remove follows the docs.
+func (s story) remove(t *testing.T) {
+	output(t, s.kubectl("delete", "daemonset/nodeboot", "--cascade=foreground", "--timeout=2m"))
+	require.InDelta(t, 58, s.bare.Configz()["maxPods"], 0, "the settings outlast the DaemonSet")
+	s.bare.Sh(pod.Program + " revert && rm -r " + pod.Program + " /var/lib/nodeboot-pod")
+	assert.InDelta(t, 110, s.bare.Configz()["maxPods"], 0)
+}
