@@ -53,7 +53,7 @@ func validate(document string) diag.Report {
 func TestAcceptsWhatNodebootAccepts(t *testing.T) {
 	check := editor(t)
 	for _, body := range accepted() {
-		assert.NoError(t, check(header+body), body)
+		require.NoError(t, check(header+body), body)
 		assert.Empty(t, validate(header+body).AtLeast(diag.Failure), body)
 	}
 }
@@ -65,7 +65,7 @@ func TestRejectsWhatNodebootRejects(t *testing.T) {
 		documents = append(documents, header+body)
 	}
 	for _, document := range documents {
-		assert.Error(t, check(document), document)
+		require.Error(t, check(document), document)
 		assert.True(t, validate(document).Failed(), document)
 	}
 }
@@ -73,9 +73,9 @@ func TestRejectsWhatNodebootRejects(t *testing.T) {
 func TestKnowsTheLayouts(t *testing.T) {
 	check := editor(t)
 	for _, name := range layout.Names() {
-		assert.NoError(t, check(header+"host: {layout: "+name+"}"))
+		require.NoError(t, check(header+"host: {layout: "+name+"}"))
 	}
-	assert.Error(t, check(header+"host: {layout: windows}"))
+	require.Error(t, check(header+"host: {layout: windows}"))
 }
 
 // The decoder has no list of its keys, but names those of a section when it meets a strange one there.
@@ -123,12 +123,12 @@ func TestAgreesOnEveryKubeletField(t *testing.T) {
 			path := strings.Split("kubelet.config."+key, ".")
 			return header + strings.Join(path, ": {") + ": " + value + strings.Repeat("}", len(path)-1)
 		}
-		assert.NoError(t, check(document("null")), key)
-		assert.Error(t, check(document("[[{}]]")), key)
+		require.NoError(t, check(document("null")), key)
+		require.Error(t, check(document("[[{}]]")), key)
 		for _, value := range append(kubelet.Choices(key), "0", "-1", "7", "0.5", `""`, "30s", "[]", "[a]", "{}", "70000") {
 			// The schema leaves quantities, addresses and rules across fields to validate.
 			if !validate(document(value)).Failed() {
-				assert.NoError(t, check(document(value)), "%s: %s", key, value)
+				require.NoError(t, check(document(value)), "%s: %s", key, value)
 			}
 		}
 	}
