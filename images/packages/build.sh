@@ -31,7 +31,7 @@ put systemd/nodeboot_part_handler.py lib/nodeboot/nodeboot_part_handler.py
 find images/monitoring -type f ! -name '*_test.*' | while read -r example; do
 	put "$example" "share/nodeboot/${example#images/}"
 done
-$GO run -trimpath "./$here/manual" "$TREE/usr/share" "$VERSION"
+$GO run -trimpath "./$here/manual" "$TREE/usr/share" "$VERSION" "$(date -u -d "@$SOURCE_DATE_EPOCH" +%F)"
 gzip -9 --no-name "$TREE/usr/share/man/man8/nodeboot.8"
 
 mkdir "$work/out"

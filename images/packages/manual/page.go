@@ -12,9 +12,10 @@ import (
 )
 
 // manPage returns one page, in roff, for root and the commands directly under it.
-func manPage(root *cobra.Command, version string) string {
+func manPage(root *cobra.Command, version, date string) string {
 	var p page
-	p.macro("TH", strings.ToUpper(root.Name()), "8", "", root.Name()+" "+version)
+	// Not through macro: mandoc cannot read a date whose hyphens are escaped.
+	fmt.Fprintf(&p, ".TH %s 8 %s \"%s %s\"\n", strings.ToUpper(root.Name()), date, root.Name(), escape(version))
 	p.macro("SH", "NAME")
 	p.text(root.Name() + " - " + root.Short)
 	p.macro("SH", "SYNOPSIS")

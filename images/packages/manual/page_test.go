@@ -10,9 +10,9 @@ import (
 )
 
 func TestPageDescribesTheVisibleCommands(t *testing.T) {
-	page := manPage(cli.Tree(), "v1.2.3")
+	page := manPage(cli.Tree(), "v1.2.3", "2026-01-02")
 	for _, want := range []string{
-		`.TH "NODEBOOT" "8" "" "nodeboot v1.2.3"`,
+		`.TH NODEBOOT 8 2026-01-02 "nodeboot v1.2.3"`,
 		`.SS "nodeboot apply [flags]"`,
 		`.SS "nodeboot completion"`,
 		`.B "\-f, \-\-file FILE"`,
@@ -31,6 +31,6 @@ func TestHelpTextStaysText(t *testing.T) {
 		`a\fB "b"`:        `a\efB \(dqb\(dq`,
 		"one\n\ntwo":      "one\n.PP\ntwo",
 	} {
-		assert.Contains(t, manPage(&cobra.Command{Use: "x", Long: text}, "v1"), "\n"+want+"\n")
+		assert.Contains(t, manPage(&cobra.Command{Use: "x", Long: text}, "v1", "2026-01-02"), "\n"+want+"\n")
 	}
 }
