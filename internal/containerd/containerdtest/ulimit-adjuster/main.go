@@ -13,6 +13,8 @@ import (
 
 type adjuster struct{}
 
+var _ stub.CreateContainerInterface = adjuster{}
+
 func (adjuster) CreateContainer(_ context.Context, pod *api.PodSandbox, c *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
 	var adjustment api.ContainerAdjustment
 	err := yaml.Unmarshal([]byte(pod.Annotations["ulimits.nri.containerd.io/container."+c.Name]), &adjustment.Rlimits)
