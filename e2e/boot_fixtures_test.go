@@ -1,0 +1,122 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/guest"
+)
+
+const (
+	bootTmpfiles = "/usr/lib/tmpfiles.d/nodeboot.conf"
+	// bootMetadataPort is on the guest's loopback. These guests have no NIC.
+	bootMetadataPort = "8169"
+
+	bootToken = "abcdef.0123456789secret"
+	// bootJoinScript stands for the part that joins a node.
+	bootJoinScript = "#!/bin/sh\nTOKEN=" + bootToken + "\ntouch /run/joined\n"
+
+	// What bootImage's conf.d sets.
+	bootImageNofile, bootImagePeriod = 30000, "33s"
+)
+
+// bootImage is a node's image with nodeboot installed and enabled, settings of its own, and a pod that starts at boot.
+func bootImage(t *testing.T) guest.Files {
+	t.Helper()
+	shipped := func(name string) guest.File {
+		content, err := os.ReadFile("../systemd/" + name)
+		require.NoError(t, err)
+		return guest.Text(string(content))
+	}
+	files := guest.Files{
+		bootTmpfiles: shipped("nodeboot.tmpfiles.conf"),
+		"/usr/lib/nodeboot/nodeboot_part_handler.py": shipped("nodeboot_part_handler.py"),
+
+		"/etc/default/nodeboot":              guest.Text("NODEBOOT_METADATA_ENDPOINT=http://127.0.0.1:" + bootMetadataPort + "\n"),
+		"/etc/nodeboot/conf.d/10-image.yaml": guest.Text(bootDocument(bootImageNofile, bootImagePeriod)),
+		vendorLogind:                         guest.Text("[Login]\nInhibitDelayMaxSec=30\n"),
+	}
+	for _, unit := range []string{"nodeboot.service", "nodeboot-verify.service"} {
+		files["/usr/lib/systemd/system/"+unit] = shipped(unit)
+		files["/etc/systemd/system/multi-user.target.wants/"+unit] = guest.Symlink("/usr/lib/systemd/system/" + unit)
+	}
+	return files.With(guest.Pod{Name: "first"}.File())
+}
+
+func bootDocument(nofile int, period string) string {
+	return guest.Document(fmt.Sprintf("containerd: {limits: {nofile: %d}}\nshutdown: {gracePeriod: %s}", nofile, period))
+}
+
+// bootPack returns what `nodeboot pack` makes of the parts on this machine.
+func bootPack(t *testing.T, flags string, parts ...string) string {
+	t.Helper()
+	args := append([]string{"run", "-trimpath", "-ldflags=-s -w", "../cmd/nodeboot", "pack"}, strings.Fields(flags)...)
+	for i, content := range parts {
+		path := filepath.Join(t.TempDir(), fmt.Sprint("part", i+1))
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		args = append(args, path)
+	}
+	var complaints strings.Builder
+	cmd := exec.CommandContext(t.Context(), "go", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), &complaints
+	packed, err := cmd.Output()
+	require.NoError(t, err, "nodeboot pack: %s", &complaints)
+	return string(packed)
+}
+
+func bootConfigDrive(id, userData string) guest.Drive {
+	return guest.Drive{Label: "config-2", Files: map[string]string{
+		"openstack/latest/meta_data.json": fmt.Sprintf(`{"uuid": %q}`, id),
+		"openstack/latest/user_data":      userData,
+	}}
+}
+
+// assertCameUpWith checks that the first pod and the kubelet have the settings, with no help from a restart.
+func assertCameUpWith(t *testing.T, g *guest.Guest, nofile int, period string) {
+	t.Helper()
+	assertBootSettings(t, g, nofile, period)
+	assert.Equal(t, 1, g.Starts("kubelet.service"), "starts of the kubelet")
+}
+
+func assertBootSettings(t *testing.T, g *guest.Guest, nofile int, period string) {
+	t.Helper()
+	assert.Equal(t, fmt.Sprintf("%d:%[1]d", nofile), g.WaitPod("first").Nofile)
+	assertGracePeriod(t, g, period)
+	assert.Equal(t, 1, g.Starts("containerd.service"), "starts of containerd")
+
+	journal := g.Sh("journalctl -b -q -o cat")
+	assert.NotContains(t, journal, "ordering cycle")
+	assert.NotContains(t, journal+g.Console(), bootToken)
+	found := g.Run("grep -rlF " + bootToken + " /etc/nodeboot /etc/kubernetes /etc/systemd /var/lib/nodeboot /run/nodeboot")
+	assert.Empty(t, found.Stdout+found.Stderr, "files that hold the join token")
+}
+
+// assertBootVerified waits for the verify unit, which must find all well and name the source.
+func assertBootVerified(t *testing.T, g *guest.Guest, source string) {
+	t.Helper()
+	g.WaitUntil("! systemctl -q is-active nodeboot-verify")
+	assert.Empty(t, g.Sh("systemctl list-units --failed --no-legend 'nodeboot*'"), "%s", g.Journal("'nodeboot*'"))
+	report := g.Journal("nodeboot-verify")
+	assert.Regexp(t, `pass +boot .*source: `+source+`\)`, report)
+	assert.Regexp(t, `pass +kubelet.inhibitor`, report)
+}
+
+// assertOnlyBootFails checks that verify fails its boot check, for that reason, and no other.
+func assertOnlyBootFails(t *testing.T, g *guest.Guest, reason string) {
+	t.Helper()
+	verdict := g.Verify()
+	assert.Equal(t, 1, verdict.Code)
+	assert.Contains(t, verdict.Check("boot").Message, reason)
+	for _, check := range verdict.Checks {
+		assert.Equal(t, check.ID == "boot", check.Status == "fail", "%+v", check)
+	}
+}

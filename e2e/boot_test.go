@@ -1,0 +1,48 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/nodeboot/nodeboot/e2e/guest"
+)
+
+// firstBootStory is all of TestFirstBoot by default. With e2e_all, that test goes on with the same guest.
+func firstBootStory(t *testing.T) *guest.Guest {
+	t.Helper()
+	// The start waits for the boot's own job, which the restart would otherwise join.
+	const restartsKubelet = "#cloud-config\nruncmd:\n- systemctl start kubelet && systemctl restart kubelet && touch /run/restarted\n"
+	userData := bootPack(t, "--for openstack", bootDocument(40000, "50s"), restartsKubelet, bootJoinScript)
+	g := guest.Boot(t, guest.Options{
+		Suite:     guest.Trixie,
+		Files:     bootImage(t),
+		CloudInit: true,
+		Drives:    []guest.Drive{bootConfigDrive("first", userData)},
+	})
+
+	g.Step("with cloud-init, the first pod has the user-data's settings", func(t *testing.T) {
+		assertBootSettings(t, g, 40000, "50s")
+		assert.Equal(t, 2, g.Starts("kubelet.service"), "one start by the boot, and one by runcmd")
+		assert.True(t, g.Exists("/run/restarted") && g.Exists("/run/joined"), "the other parts ran")
+		status := g.Run("cloud-init status --long")
+		assert.Zero(t, status.Code, "%s", status)
+		assertBootVerified(t, g, "cloud-init")
+		assert.Empty(t, g.Sh("systemctl enable --no-reload nodeboot 2>&1"), "links that the image lacks")
+	})
+
+	g.Step("another instance with bad user-data has the image's settings", func(t *testing.T) {
+		bad := strings.Replace(userData, "gracePeriod", "gracePeriode", 1)
+		g.Options.CloudInit, g.Options.Drives = false, []guest.Drive{bootConfigDrive("second", bad)}
+		g.Reboot()
+
+		assertCameUpWith(t, g, bootImageNofile, bootImagePeriod)
+		const place = "user-data part 1 (part1):4"
+		assert.Contains(t, g.Console(), place)
+		assertOnlyBootFails(t, g, place)
+	})
+	return g
+}
