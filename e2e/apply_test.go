@@ -24,7 +24,7 @@ func TestApplyMendsAFaultyNode(t *testing.T) {
 		g.PowerOn()
 	})
 
-	old := g.WaitPod(slowToStop.Name)
+	old := g.WaitSurvivor(slowToStop)
 
 	g.Step("verify names both causes", func(t *testing.T) {
 		assert.Equal(t, "1024:524288", old.Nofile)

@@ -34,7 +34,9 @@ func nofileDocument(limit string) string {
 // limitsScenario lowers the limit under a busy pod. With the limit "systemd", pods here get underSystemd.
 func limitsScenario(t *testing.T, g *guest.Guest, underSystemd string) {
 	g.Apply(nofileDocument("high"))
-	db := g.StartPod(guest.Pod{Name: "db", Setup: openFiles})
+	busy := guest.Pod{Name: "db", Setup: openFiles}
+	g.StartPod(busy)
+	db := g.WaitSurvivor(busy)
 	require.Equal(t, "1048576:1048576", db.Nofile)
 
 	g.Step("limits names the pod that would not fit", func(t *testing.T) {

@@ -75,6 +75,27 @@ func (g *Guest) StartPod(p Pod) Container {
 	return g.WaitPod(p.Name)
 }
 
+// WaitSurvivor is WaitPod for a pod that must outlive restarts of containerd. On a slow guest, containerd
+// may give a container a second shim and then lose the pod at its next restart, so such a pod is made anew.
+func (g *Guest) WaitSurvivor(p Pod) Container {
+	g.t.Helper()
+	const attempts = 10
+	for range attempts {
+		container := g.WaitPod(p.Name)
+		if g.Run(fmt.Sprintf(`grep -q "$(grep -om1 '[0-9a-f]\{64\}' /proc/%d/cgroup)" /proc/$(($(ps -o ppid= -p %[1]d)))/cmdline`, container.PID)).Code != 0 {
+			return container
+		}
+		g.t.Logf("pod %s got a second shim, and is made anew", p.Name)
+		g.Sh(fmt.Sprintf("rm %s %s/%s.started; kill -9 %d", p.path(), PodDir, p.Name, container.PID))
+		g.WaitUntil(fmt.Sprintf("! pgrep --full ' e2e-pod-%s$'", p.Name))
+		g.Sh(fmt.Sprintf("rm -f %s/%s.started %[1]s/drained", PodDir, p.Name))
+		// Another manifest is another pod, so the kubelet need not have finished with the old one.
+		g.WriteFile(p.path(), strings.Replace(p.manifest(), "metadata: {", fmt.Sprintf("metadata: {labels: {after: p%d}, ", container.PID), 1))
+	}
+	g.t.Fatalf("pod %s got a second shim %d times", p.Name, attempts)
+	return Container{}
+}
+
 // WaitPod waits for a pod to run. If a later call returns the same Container,
 // the pod was not restarted in between.
 func (g *Guest) WaitPod(name string) Container {

@@ -111,7 +111,7 @@ func problemOf(err error) diag.Problem {
 	if problem, ok := errors.AsType[diag.Problem](err); ok {
 		return problem
 	}
-	problem := diag.Newf(diag.Failure, "host-unreadable", diag.Place{}, "%v", err)
+	problem := diag.Newf(diag.Failure, host.Unreadable, diag.Place{}, "%v", err)
 	if errors.Is(err, fs.ErrPermission) {
 		problem.ID = "needs-root"
 		return problem.Fixf("Run this as root.")

@@ -21,7 +21,7 @@ func (a Agent) Apply(ctx context.Context, req Request) (Outcome, []verify.Check)
 			return refused(o.Problems)
 		}
 		s.node.program.Remember(a.Root)
-		job := apply.Job{Plan: o.Plan, Live: s.in.Facts.Live, Digest: s.digest}
+		job := apply.Job{Plan: o.Plan, Live: s.in.Facts.Live}
 		if req.NoRestart {
 			job.Mode = apply.NoRestart
 		}
@@ -31,7 +31,13 @@ func (a Agent) Apply(ctx context.Context, req Request) (Outcome, []verify.Check)
 				return findings
 			}
 		}
-		return a.carryOut(ctx, job, o.Problems)
+		o = a.carryOut(ctx, job, o.Problems)
+		for _, unit := range o.Plan.Restarts() {
+			if req.NoRestart && o.Kept {
+				o.Problems.Add(diag.Newf(diag.Note, "restart-owed", diag.In(unit), "not restarted; the next \"nodeboot apply\" does that"))
+			}
+		}
+		return o
 	})
 	if !outcome.Kept {
 		checks = nil

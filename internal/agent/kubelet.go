@@ -76,9 +76,8 @@ func UnknownLayout(place diag.Place, key, name string) diag.Problem {
 		Fixf("The layouts are %s.", strings.Join(layout.Names(), ", "))
 }
 
-// hostFlagProblems finds the host's own flags that the kubelet would exit on. They are not nodeboot's input,
-// so they count against a plan only when it is asked about a version.
-func (n node) hostFlagProblems(asked bool) diag.Report {
+// hostFlagProblems finds the host's own flags that the kubelet would exit on.
+func (n node) hostFlagProblems() diag.Report {
 	if n.target.Version < kubelet.Oldest {
 		return nil
 	}
@@ -88,10 +87,7 @@ func (n node) hostFlagProblems(asked bool) diag.Report {
 	problems = problems.AtLeast(diag.Invalid)
 	for i := range problems {
 		problems[i].Message = strings.TrimPrefix(problems[i].Message, "kubelet.args: ")
-		problems[i].Severity = diag.Warning
-		if asked {
-			problems[i].Severity = diag.Failure
-		}
+		problems[i].Severity = diag.Failure
 	}
 	return problems
 }

@@ -70,7 +70,8 @@ type loaded struct {
 	problems diag.Report
 }
 
-// load decodes and merges a stack. With lastGood, a file with errors gives way to its copy there, or to nothing.
+// load decodes and merges a stack. Runs that no one watches pass lastGood: a file that has errors,
+// or that apply had to undo, then gives way to its copy there, or to nothing.
 func (d *decoder) load(ctx context.Context, s stack, lastGood *state.State) loaded {
 	l := loaded{applied: map[string][]userdata.Document{}}
 	var layers []config.Document
@@ -78,6 +79,10 @@ func (d *decoder) load(ctx context.Context, s stack, lastGood *state.State) load
 		f := s.files[name]
 		added, problems := d.decode(ctx, f.docs)
 		problems = slices.Concat(f.problems, problems)
+		if lastGood != nil && lastGood.WasUndone(name, f.docs) {
+			problems.Add(diag.Newf(diag.Failure, "undone", diag.In(name), "apply had to undo a change with this file in it, so what was there before is in use").
+				Fixf("Mend it, then run \"nodeboot apply\"."))
+		}
 		l.problems.Add(problems...)
 		if lastGood != nil && problems.Failed() {
 			f.docs = lastGood.Applied[name]
@@ -102,23 +107,6 @@ func (d *decoder) load(ctx context.Context, s stack, lastGood *state.State) load
 	if local := add(LocalFile); len(local) > 0 {
 		l.settings = config.Merge(append(layers, local...))
 		l.problems.Add(shadowNotes(beneath, l.settings)...)
-	}
-	return l
-}
-
-// loadUnattended is for runs that no one watches. They get past a broken file, and do not bring back what apply undid.
-func (d *decoder) loadUnattended(ctx context.Context, s stack, stored state.State) loaded {
-	l := d.load(ctx, s, &stored)
-	if stored.Undone == "" || l.settings.Digest() != stored.Undone {
-		return l
-	}
-	s.files = map[string]file{}
-	for name, docs := range stored.Applied {
-		s.files[name] = file{docs: docs}
-	}
-	if l = d.load(ctx, s, &stored); l.settings.Digest() != stored.Undone {
-		l.problems.Add(diag.Newf(diag.Failure, "undone", diag.In(ConfDir), "apply had to undo this configuration, so the one before it is in use").
-			Fixf("Mend it, then run \"nodeboot apply\"."))
 	}
 	return l
 }

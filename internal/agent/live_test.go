@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -109,6 +110,13 @@ func TestPinningThePackagedLimitRestartsNothing(t *testing.T) {
 	onNode(t, map[string]string{"/usr/lib/systemd/system/containerd.service": unit}, func(t *testing.T, n liveNode) {
 		assert.NotContains(t, n.apply(agent.Request{}).Restarted, hosttest.Containerd)
 		assert.Contains(t, n.read(host.UnitDropIn(hosttest.Containerd)), "LimitNOFILE=65536")
+
+		// The drop-in is newer than containerd, and stays accounted for when prestart changes other files.
+		time.Sleep(time.Minute)
+		require.NoError(t, os.Chtimes(n.Dir+host.UnitDropIn(hosttest.Containerd), time.Now(), time.Now()))
+		n.Write(agent.ConfDir+"/a.yaml", docHeader+"shutdown: {gracePeriod: 2m}")
+		n.restartKubelet()
+		assert.Equal(t, verify.Pass, n.check("containerd.limits").Status)
 	})
 }
 
@@ -135,6 +143,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 			n.Units[hosttest.Containerd].Dependents = []string{"docker.service"}
 			n.Units["docker.service"] = &systemd.Unit{PID: 9}
 		},
+		"would-not-start": func(n liveNode) { n.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--network-plugin=cni") },
 		"locked": func(n liveNode) {
 			lock, err := n.Node.Root.TryLock()
 			require.NoError(n.t, err)
@@ -154,10 +163,21 @@ func TestRefusalsChangeNothing(t *testing.T) {
 }
 
 func TestASettingThatBreaksTheKubeletIsUndone(t *testing.T) {
+	kernel := map[string]string{"/proc/sys/fs/nr_open": "1073741816"}
 	for name, breakIt := range map[string]func(liveNode) agent.Outcome{
 		"given with -f": func(n liveNode) agent.Outcome { return n.try(given("a.yaml", poisoned)) },
 		"left in conf.d": func(n liveNode) agent.Outcome {
 			n.Write(agent.ConfDir+"/bad.yaml", docHeader+poisoned)
+			return n.try(agent.Request{})
+		},
+		"left in conf.d, beside a -f": func(n liveNode) agent.Outcome {
+			n.Write(agent.ConfDir+"/bad.yaml", docHeader+poisoned)
+			return n.try(given("a.yaml", "shutdown: {gracePeriod: 80s}"))
+		},
+		"left in conf.d by an earlier --no-restart, with a limit": func(n liveNode) agent.Outcome {
+			n.Write(agent.ConfDir+"/bad.yaml", docHeader+poisoned+"\ncontainerd: {limits: {nofile: high, core: 0}}")
+			n.Write(agent.ConfDir+"/limit.yaml", docHeader+"containerd: {limits: {nofile: 2000000}}")
+			n.apply(agent.Request{NoRestart: true})
 			return n.try(agent.Request{})
 		},
 		"written by an earlier --no-restart": func(n liveNode) agent.Outcome {
@@ -168,7 +188,7 @@ func TestASettingThatBreaksTheKubeletIsUndone(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, nil, func(t *testing.T, n liveNode) {
+			onNode(t, kernel, func(t *testing.T, n liveNode) {
 				n.apply(given("a.yaml", "shutdown: {gracePeriod: 90s}"))
 				running, local := n.Running(), n.read(agent.LocalFile)
 
@@ -179,6 +199,7 @@ func TestASettingThatBreaksTheKubeletIsUndone(t *testing.T) {
 				assert.Equal(t, running, n.Running())
 				assert.Equal(t, local, n.read(agent.LocalFile))
 
+				n.Write(agent.ConfDir+"/other.yaml", docHeader+"sysctls: {}")
 				n.restartKubelet()
 				assert.Equal(t, running, n.Running(), "a later start does not bring it back")
 			})
@@ -193,6 +214,37 @@ func TestASlowKubeletKeepsTheChange(t *testing.T) {
 		assert.Equal(t, []string{"pending"}, errorIDs(outcome))
 		assert.True(t, outcome.Kept)
 		assert.Contains(t, n.read(settingsFile), "45s")
+	})
+}
+
+func TestAShutdownThatBeginsMeanwhileKeepsTheKubeletsLock(t *testing.T) {
+	onNode(t, nil, func(t *testing.T, n liveNode) {
+		n.Fault = func(call string) error {
+			n.Login.ShuttingDown = call == "restart containerd.service"
+			return nil
+		}
+		outcome := n.try(agent.Request{})
+		assert.Equal(t, []string{"shutting-down"}, errorIDs(outcome))
+		assert.Equal(t, []string{hosttest.Containerd}, outcome.Restarted)
+	})
+}
+
+func TestAKubeletWaitsForItsStoppedRuntime(t *testing.T) {
+	onNode(t, nil, func(t *testing.T, n liveNode) {
+		n.Units[hosttest.Containerd].PID = 0
+		assert.Empty(t, n.apply(agent.Request{}).Restarted)
+		require.NoError(t, n.Restart(t.Context(), hosttest.Containerd))
+		assert.Equal(t, []string{hosttest.Kubelet}, n.apply(agent.Request{}).Restarted)
+	})
+}
+
+func TestAHookThatRevertKeptDoesNothing(t *testing.T) {
+	onNode(t, map[string]string{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--healthz-port=0"}, func(t *testing.T, n liveNode) {
+		running, hook := n.Running(), host.UnitDropIn(hosttest.Kubelet)
+		n.apply(agent.Request{})
+		n.Write(hook, n.read(hook)+"\nNice=1")
+		assert.Empty(t, errorIDs(n.Revert(t.Context(), false)))
+		assert.Equal(t, running, n.Running())
 	})
 }
 

@@ -40,15 +40,16 @@ func (a Agent) Prestart(ctx context.Context) Outcome {
 }
 
 func (a Agent) prestart(ctx context.Context, mayChange bool) Outcome {
-	s, err := a.open(offline)
-	if err == nil {
-		err = s.configure(ctx, s.decoder.loadUnattended(ctx, s.stack, s.in.State))
-	}
+	s, err := a.unattended(ctx)
 	if err == nil {
 		err = s.probeTree()
 	}
 	if err != nil {
 		return failed(nil, err)
+	}
+	// The hook has outlived its file, in a unit that is not yet reloaded, or was kept by revert for its edits.
+	if _, hooked := s.in.Facts.Files[host.UnitDropIn(s.in.Wiring.KubeletUnit)]; !hooked && a.Bus != nil || s.in.State.Reverted {
+		return Outcome{}
 	}
 	s.in.Scope = plan.KubeletStart
 	s.adoptEnvironment()

@@ -47,13 +47,17 @@ func (a Agent) planRevert(ctx context.Context) (*survey, Outcome) {
 	s.in.Wiring = n.wiring
 	s.in.Drop = []string{host.WantsDir + host.BootUnit, host.WantsDir + host.VerifyUnit, LocalFile}
 	if local, err := a.Root.ReadFile(LocalFile); err == nil {
+		if earlier, err := a.Root.ReadFile(SetAside); err == nil {
+			local = slices.Concat(earlier, []byte("\n---\n"), local)
+		}
 		s.in.Save = []plan.Resource{{Kind: plan.Saved, Path: SetAside, Content: local, Mode: state.FileMode}}
 	}
 	if err := s.probe(ctx); err != nil {
 		return nil, failed(nil, err)
 	}
 	p := plan.Make(s.in)
-	p.State.Applied, p.State.PackagedNoFile, p.State.Undone = nil, nil, ""
+	p.State.Applied, p.State.PackagedNoFile, p.State.Undone = nil, nil, nil
+	p.State.Reverted = slices.Contains(p.Held, host.UnitDropIn(s.in.Wiring.KubeletUnit))
 	if p.Drift.Runtime != "" {
 		p.Problems.Add(diag.Newf(diag.Note, "limits-kept", diag.Place{}, "running containers keep their limits until their pods are recreated"))
 	}
@@ -65,14 +69,16 @@ func (a Agent) planRevert(ctx context.Context) (*survey, Outcome) {
 func (a Agent) forget() {
 	var stored state.State
 	_, _ = state.Load(a.Root, state.Path, &stored)
-	if len(stored.Sysctls) > 0 {
-		return // reverted as a tree; a run on the live host can still give these back
+	if len(stored.Sysctls) > 0 || stored.Reverted {
+		return // a run on the live host can still give those back, and a hook that was kept reads the mark
 	}
 	includes, _ := host.Glob(a.Root, state.IncludesDir+"/*")
-	leftovers := append(includes, state.IncludesDir, state.DeferredPath, state.InstancePath, state.Path, state.Dir,
-		host.ProgramCache, path.Dir(host.ProgramCache), layout.EnvFile, layout.MergedCopy)
+	own := []string{
+		state.IncludesDir, state.DeferredPath, state.InstancePath, state.Path, state.Dir,
+		host.ProgramCache, path.Dir(host.ProgramCache), layout.EnvFile, layout.MergedCopy,
+	}
 	slices.Reverse(stored.Dirs)
-	for _, name := range slices.Concat(leftovers, stored.Dirs) {
+	for _, name := range slices.Concat(includes, own, stored.Dirs) {
 		_ = a.Root.Remove(name)
 	}
 }

@@ -24,9 +24,10 @@ const savedFrom = "# Saved by nodeboot apply from "
 // is the same before and after. It returns the files to save.
 func (a Agent) overlay(s stack, inputs []Input) []plan.Resource {
 	given, texts := map[string]file{}, map[string][]userdata.Document{}
+	target := ""
 	for _, in := range inputs {
 		docs, problems := in.documents()
-		target := a.savePath(in)
+		target = max(target, a.savePath(in)) // conf.d loads by name, so a file whose name sorts too early joins the one before it
 		f := given[target]
 		given[target] = file{append(f.docs, docs...), append(f.problems, problems...)}
 		for _, doc := range docs {

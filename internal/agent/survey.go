@@ -36,7 +36,6 @@ type survey struct {
 	in       plan.Input
 
 	node     node
-	digest   string
 	problems diag.Report // with the input
 	withheld diag.Report
 }
@@ -61,6 +60,15 @@ func (a Agent) open(reach reach) (s *survey, err error) {
 	return s, err
 }
 
+// unattended opens and configures for a run that no one watches, with no network.
+func (a Agent) unattended(ctx context.Context) (*survey, error) {
+	s, err := a.open(offline)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.configure(ctx, s.decoder.load(ctx, s.stack, &s.in.State))
+}
+
 // configure holds the loaded settings against the kubelet that is there.
 func (s *survey) configure(ctx context.Context, l loaded) (err error) {
 	if s.node, err = s.findKubelet(ctx, l.settings); err != nil {
@@ -69,7 +77,8 @@ func (s *survey) configure(ctx context.Context, l loaded) (err error) {
 	nrOpen, _ := strconv.ParseUint(s.Root.Value(sysctl.NrOpen.Path()), 10, 64)
 	checked := config.Check(l.settings, s.node.target, rlimit.Amount(nrOpen))
 	s.in.Settings, s.in.Wiring = checked.Settings, s.node.wiring
-	s.digest, s.withheld = l.settings.Digest(), checked.Withheld
+	s.withheld = checked.Withheld
+	s.in.BadFlags = s.node.hostFlagProblems()
 	s.problems = slices.Concat(l.problems, s.node.problems, checked.Problems)
 	return nil
 }
@@ -100,6 +109,9 @@ func (s *survey) probe(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 		defer cancel()
 		live.Containers, live.ContainersErr = containerd.List(ctx, s.Root, s.in.Facts.Runtime.Socket)
+		if live.ContainersErr == nil {
+			live.Socket = s.in.Facts.Runtime.Socket
+		}
 	}
 	s.in.Facts.Live = live
 	return nil
@@ -144,7 +156,7 @@ func (a Agent) attended(ctx context.Context, req Request) (*survey, Outcome) {
 	}
 	p := plan.Make(s.in)
 	maps.Copy(l.applied, asSaved(s.in.Save))
-	p.State.Applied, p.State.Undone = l.applied, ""
+	p.State.Applied, p.State.Undone = l.applied, nil
 	return s, planned(p, s.problems, p.Problems, s.selfProblems(p))
 }
 
@@ -166,8 +178,19 @@ func (s *survey) selfProblems(p plan.Plan) diag.Report {
 // Plan works out what Apply would do.
 func (a Agent) Plan(ctx context.Context, req Request) Outcome {
 	s, outcome := a.attended(ctx, req)
-	if s != nil {
-		outcome.Problems.Add(s.node.hostFlagProblems(a.Version != 0)...)
+	if s == nil {
+		return outcome
+	}
+	// The host's flags are not nodeboot's input, so they count against a plan only when it is asked about a version.
+	for _, problem := range s.in.BadFlags {
+		if a.Version == 0 {
+			problem.Severity = diag.Warning
+		}
+		outcome.Problems.Add(problem)
+	}
+	if a.Root.Exists(state.JournalPath) {
+		outcome.Problems.Add(diag.Newf(diag.Warning, "interrupted", diag.In(state.JournalPath), "a change is under way or was cut short, and this plan starts from its files").
+			Fixf("\"nodeboot apply\" rolls such a change back first."))
 	}
 	return outcome
 }

@@ -50,10 +50,7 @@ func (a Agent) check(ctx context.Context) []verify.Check {
 
 // subject plans again, as a boot or a kubelet start would.
 func (a Agent) subject(ctx context.Context) (verify.Subject, error) {
-	s, err := a.open(offline)
-	if err == nil {
-		err = s.configure(ctx, s.decoder.loadUnattended(ctx, s.stack, s.in.State))
-	}
+	s, err := a.unattended(ctx)
 	if err == nil {
 		err = s.probe(ctx)
 	}

@@ -64,8 +64,6 @@ type Job struct {
 	Plan plan.Plan
 	Live *host.Live // what the plan was made from
 	Mode Mode
-	// Digest identifies the settings, so that a boot or a kubelet start does not bring back what was undone.
-	Digest string
 	// Verify returns what is still wrong once the services are up. It may be nil.
 	Verify func(context.Context) []Finding
 }
@@ -97,6 +95,10 @@ type run struct {
 // Run carries out a job. When ctx ends it stops waiting and keeps the change; only an undo outlives ctx.
 func (t Target) Run(ctx context.Context, job Job) Result {
 	r := &run{Target: t, Job: job}
+	if ctx.Err() != nil && job.Mode != NoWait {
+		r.Problems.Add(diag.Newf(diag.Failure, "not-begun", diag.Place{}, "interrupted, or out of time, before anything was changed").Fixf("Run this again."))
+		return r.Result
+	}
 	r.txn = t.prepare(job.Plan.Changes, &job.Plan.State, r.unitStarts())
 	r.txn.private = job.Plan.PrivateDirs
 	if err := r.txn.stage(); err != nil {
@@ -128,6 +130,11 @@ func (r *run) activate(ctx context.Context) error {
 		if action.Verb == plan.Restart && r.Mode == NoRestart {
 			return errUnfinished
 		}
+		if action.Verb == plan.Restart && r.shuttingDown(ctx) {
+			r.Problems.Add(diag.Newf(diag.Failure, "shutting-down", diag.Place{}, "the node has begun to shut down, so %s is not restarted", action.Unit).
+				Fixf("The files are written, and take effect at the next boot."))
+			return errUnfinished
+		}
 		r.reached, r.Acted = append(r.reached, action), true
 		switch err := r.do(ctx, action); {
 		case err == nil:
@@ -136,7 +143,7 @@ func (r *run) activate(ctx context.Context) error {
 		case ctx.Err() != nil:
 			r.Problems.Add(pending(ctx, err))
 			return errUnfinished
-		case action.Verb == plan.Restart && !r.before(action.Unit).Running():
+		case action.Verb == plan.Restart && !r.wasHealthy(action.Unit):
 			r.Problems.Add(problemOf(err).Fixf("It was failing before this change too, so the change is kept. See: journalctl -u %s", action.Unit))
 			return nil
 		default:
@@ -165,7 +172,7 @@ func (r *run) keep(unfinished bool) error {
 	switch {
 	case unfinished:
 		err = r.txn.deferUndo()
-	case r.Live != nil && r.Mode != NoRestart:
+	case r.Live != nil && r.Mode != NoRestart && !r.Problems.Failed():
 		err = r.forgetDeferred()
 	}
 	if err == nil {
@@ -173,6 +180,21 @@ func (r *run) keep(unfinished bool) error {
 	}
 	r.Kept = err == nil
 	return err
+}
+
+// wasHealthy is false for a service that was only between two exits.
+func (r *run) wasHealthy(unit string) bool {
+	was := r.before(unit)
+	return was.Running() && (was.Restarts == 0 || was.HoldsLock || r.Live.Now.Sub(was.Started) >= settleOtherwise)
+}
+
+// shuttingDown is asked before each restart: a kubelet that starts during a shutdown starts its pods again.
+func (r *run) shuttingDown(ctx context.Context) bool {
+	if r.Live.LogindErr != nil {
+		return false
+	}
+	logind, _ := r.Services.Logind(ctx) // a silent logind has announced no shutdown
+	return logind.ShuttingDown
 }
 
 // before returns a service as it was when the plan was made.

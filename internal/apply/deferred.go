@@ -3,6 +3,7 @@ package apply
 import (
 	"slices"
 
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/sysctl"
@@ -15,8 +16,10 @@ func (txn *transaction) deferUndo() error {
 		return nil
 	}
 	deferred := state.Deferred{Sysctls: map[sysctl.Name]state.Original{}}
-	if _, err := state.Load(txn.Root, state.DeferredPath, &deferred); err != nil {
+	if found, err := state.Load(txn.Root, state.DeferredPath, &deferred); err != nil {
 		return err
+	} else if !found {
+		deferred.Applied = txn.stored.Applied
 	}
 	for i, c := range txn.files {
 		file := state.DeferredFile{JournalFile: txn.journal.Files[i], Was: c.Before, Mode: c.Mode}
@@ -44,12 +47,21 @@ func (t Target) forgetDeferred() error {
 	return wrote(state.DeferredPath, t.Disk.Remove(state.DeferredPath))
 }
 
-// undoDeferred takes back what an earlier run wrote, and reports whether there was any such thing.
-func (t Target) undoDeferred() (bool, error) {
+// undoEarlierRun also takes back the change that left its restarts to this run.
+func (r *run) undoEarlierRun() error {
 	var deferred state.Deferred
-	if found, err := state.Load(t.Root, state.DeferredPath, &deferred); !found {
-		return false, err
+	if found, err := state.Load(r.Root, state.DeferredPath, &deferred); !found {
+		return err
 	}
+	// That run told systemd and logind, so they must be told again.
+	restarts := slices.DeleteFunc(r.reached, func(a plan.Action) bool { return a.Verb != plan.Restart })
+	r.reached = append([]plan.Action{{Verb: plan.ReloadSystemd}, {Verb: plan.RereadLogind}}, restarts...)
+	r.Problems.Add(diag.Newf(diag.Warning, "undone-too", diag.Place{}, "an earlier change was waiting for this restart, and is undone as well"))
+	r.Problems.Add(r.giveBack(r.stillOurs(deferred.Sysctls))...)
+	return r.restoreDeferred(deferred)
+}
+
+func (t Target) restoreDeferred(deferred state.Deferred) error {
 	var changes []plan.Change
 	for _, file := range slices.Backward(deferred.Files) {
 		c := plan.Change{Resource: plan.Resource{Path: file.Path, Content: file.Was, Mode: file.Mode}, Op: plan.Update}
@@ -66,8 +78,9 @@ func (t Target) undoDeferred() (bool, error) {
 	txn := t.prepare(changes, nil, nil)
 	for _, step := range []func() error{txn.stage, txn.swap, txn.commit, t.forgetDeferred} {
 		if err := step(); err != nil {
-			return true, err
+			return err
 		}
 	}
-	return true, t.restore(state.Journal{Sysctls: deferred.Sysctls})
+	// prestart may have written the state since, which then was not restored with the rest.
+	return t.amendState(func(s *state.State) { s.Applied = deferred.Applied })
 }

@@ -21,14 +21,17 @@ type writeError struct {
 	err  error
 }
 
-func (e *writeError) Error() string { return fmt.Sprintf("cannot write %s: %v", e.path, e.cause()) }
+func (e *writeError) Error() string {
+	return fmt.Sprintf("cannot write %s: %v", e.path, causeOf(e.err))
+}
 func (e *writeError) Unwrap() error { return e.err }
 
-func (e *writeError) cause() error {
-	if errno, ok := errors.AsType[syscall.Errno](e.err); ok {
+// causeOf drops the operation and the path that the os package puts before the kernel's answer.
+func causeOf(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno
 	}
-	return e.err
+	return err
 }
 
 func wrote(path string, err error) error {
@@ -46,7 +49,7 @@ func problemOf(err error) diag.Problem {
 	if !ok {
 		return diag.Newf(diag.Failure, "step-failed", diag.Place{}, "%v", err).Fixf("See what systemd logged with \"journalctl -b\", then apply again.")
 	}
-	problem := diag.Newf(diag.Failure, "write-failed", diag.In(e.path), "cannot write: %v", e.cause())
+	problem := diag.Newf(diag.Failure, "write-failed", diag.In(e.path), "cannot write: %v", causeOf(e.err))
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return problem.Fixf("Free some space on that file system, then run this again.")

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/nodeboot/nodeboot/internal/containerd"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/systemd"
@@ -13,7 +14,7 @@ import (
 
 // How long a service must stay up once it looks ready.
 const (
-	// A kubelet takes its lock after the checks that can make it exit, and containerd's job ends when it serves.
+	// A kubelet takes its lock after the checks that can make it exit, and containerd serves once it has its pods back.
 	settleWhenSure = 2 * time.Second
 	// A kubelet answers on its health port well before those checks.
 	settleOtherwise = 10 * time.Second
@@ -30,7 +31,7 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 		return doing("restarting "+name, err)
 	}
 
-	isKubelet, settle, waitingFor := name == r.Live.Kubelet.Name, settleWhenSure, name+" to stay up"
+	isKubelet, settle, waitingFor := name == r.Live.Kubelet.Name, settleWhenSure, name+" to serve, and stay up"
 	if wantLock {
 		waitingFor = "the kubelet to take its shutdown lock"
 	} else if isKubelet {
@@ -40,17 +41,18 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 	var first, readySince time.Time
 	err := poll(ctx, func() (bool, error) {
 		unit, err := r.Services.Unit(ctx, name)
+		if err != nil {
+			return false, nil //nolint:nilerr // a slow bus is no evidence against the change
+		}
 		if first.IsZero() {
 			first = unit.Started
 		}
 		switch {
-		case err != nil:
-			return false, err
 		case !unit.Running() || !unit.Started.Equal(first):
 			return false, errExited
 		case !readySince.IsZero():
 			return time.Since(readySince) >= settle, nil
-		case !isKubelet || r.kubeletReady(ctx, unit, wantLock):
+		case isKubelet && r.kubeletReady(ctx, unit, wantLock), !isKubelet && r.runtimeReady(ctx):
 			readySince = time.Now()
 		}
 		return false, nil
@@ -59,6 +61,10 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 		return r.exited(ctx, name, began, "exited after its restart")
 	}
 	return doing("waiting for "+waitingFor, err)
+}
+
+func (r *run) runtimeReady(ctx context.Context) bool {
+	return r.Live.Socket == "" || containerd.ServesKubelet(ctx, r.Root, r.Live.Socket)
 }
 
 func (r *run) kubeletReady(ctx context.Context, unit systemd.Unit, wantLock bool) bool {

@@ -9,30 +9,8 @@ import (
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/plan"
-	"github.com/nodeboot/nodeboot/internal/sysctl"
 	"github.com/nodeboot/nodeboot/internal/systemd"
 )
-
-// setSysctls reads each value back, since the kernel may take one and store another.
-func (r *run) setSysctls() error {
-	for _, c := range r.txn.sysctls {
-		want := string(c.Content)
-		err := r.Disk.SetValue(c.Path, want)
-		if got := sysctl.Normal(r.Root.Value(c.Path)); err == nil && got != want {
-			err = fmt.Errorf("it reports %q instead", got)
-		}
-		if err == nil {
-			continue
-		}
-		problem := diag.Newf(diag.Failure, "sysctl-refused", diag.In(c.Path), "the kernel does not take %q for %s: %v", want, c.Sysctl, (&writeError{err: err}).cause()).
-			Fixf("Give a value in this parameter's range, written the way that the kernel prints it.")
-		if r.Mode != NoWait {
-			return harm{problem}
-		}
-		r.Problems.Add(problem)
-	}
-	return nil
-}
 
 func (r *run) do(ctx context.Context, action plan.Action) error {
 	switch {

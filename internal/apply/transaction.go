@@ -21,6 +21,7 @@ type transaction struct {
 	sysctls []plan.Change
 	private []string // directories that are for root alone, if they have to be made
 	journal state.Journal
+	stored  state.State // before the change
 }
 
 // prepare sorts out what to change. next, if given, is stored with the files, and learns of the directories made for them.
@@ -63,11 +64,11 @@ func (txn *transaction) needDirs(path string) {
 }
 
 func (txn *transaction) addState(next state.State) {
-	before, err := txn.Root.ReadFile(state.Path)
-	op := plan.Update
-	if err != nil {
-		op, before = plan.Create, state.Encode(&state.State{})
+	op := plan.Create
+	if found, _ := state.Load(txn.Root, state.Path, &txn.stored); found { // the plan was made from it, so it can be read
+		op = plan.Update
 	}
+	before := state.Encode(&txn.stored)
 	if txn.empty() && bytes.Equal(before, state.Encode(&next)) {
 		return
 	}
@@ -138,15 +139,9 @@ func (txn *transaction) commit() error {
 	return nil
 }
 
-// restore puts files and sysctls back, and leaves alone what someone else has changed since. It can be repeated.
+// restore puts the files back, and leaves alone what someone else has changed since. It can be repeated.
 func (t Target) restore(journal state.Journal) error {
 	var errs []error
-	for name, value := range journal.Sysctls {
-		// No test for nodeboot's own value here: the kernel may have stored another than it was given.
-		if now := t.Root.Value(name.Path()); t.Services != nil && sysctl.Normal(now) != value.Was {
-			errs = append(errs, wrote(name.Path(), t.Disk.SetValue(name.Path(), value.Was)))
-		}
-	}
 	for _, file := range slices.Backward(journal.Files) {
 		switch {
 		case t.hashOf(file.Path) != file.Wrote:

@@ -25,11 +25,16 @@ func (r *run) undo(ctx context.Context, cause error) {
 		return
 	}
 	r.RolledBack = true
+	r.Problems.Add(r.giveBack(r.txn.journal.Sysctls)...)
 
-	owed := r.restartWasOwed()
-	err := r.close(ctx, r.txn.journal)
-	if _, blamed := errors.AsType[harm](cause); blamed && err == nil {
-		err = r.blameSettings(owed)
+	_, blamed := errors.AsType[harm](cause)
+	var err error
+	if blamed && r.restartWasOwed() {
+		err = r.undoEarlierRun()
+	}
+	err = errors.Join(err, r.close(ctx, r.txn.journal))
+	if blamed { // so that a boot or a kubelet start does not bring the settings back
+		err = errors.Join(err, r.amendState(func(s *state.State) { s.NoteUndone(r.Plan.State.Applied) }))
 	}
 	if err != nil {
 		r.Problems.Add(stuck(err))
@@ -43,27 +48,10 @@ func (r *run) undo(ctx context.Context, cause error) {
 	}
 }
 
-// blameSettings also undoes what an earlier run left for these restarts, and marks the settings as bad.
-func (r *run) blameSettings(owed bool) error {
-	if owed {
-		undone, err := r.undoDeferred()
-		if err != nil {
-			return err
-		}
-		if undone { // that run told systemd and logind, so they must be told again
-			restarts := slices.DeleteFunc(r.reached, func(a plan.Action) bool { return a.Verb != plan.Restart })
-			r.reached = append([]plan.Action{{Verb: plan.ReloadSystemd}, {Verb: plan.RereadLogind}}, restarts...)
-		}
-	}
-	return r.amendState(func(s *state.State) { s.Undone = r.Digest })
-}
-
 // restartWasOwed reports whether an earlier run left one of the restarts to this one.
 func (r *run) restartWasOwed() bool {
-	var stored state.State
-	_, _ = state.Load(r.Root, state.Path, &stored) // unreadable, it owes nothing
 	return slices.ContainsFunc(r.reached, func(a plan.Action) bool {
-		run := stored.Runs[a.Unit]
+		run := r.txn.stored.Runs[a.Unit]
 		return run.Owed && run.Started.Equal(r.before(a.Unit).Started)
 	})
 }
@@ -78,6 +66,9 @@ func (r *run) takeBack(ctx context.Context, action plan.Action) error {
 		}
 		return r.Services.RereadLogind(ctx)
 	default:
+		if r.shuttingDown(ctx) {
+			return nil
+		}
 		return r.restart(ctx, action.Unit, r.before(action.Unit).HoldsLock)
 	}
 }
@@ -92,6 +83,7 @@ func (t Target) Recover(ctx context.Context) diag.Report {
 		return nil
 	}
 	t.Progress("rolling back a change that was cut short")
+	problems := t.giveBack(t.stillOurs(journal.Sysctls))
 	err := t.restore(journal)
 	if err == nil && t.Services != nil {
 		err = t.reload(ctx) // systemd would not notice files that have become older
@@ -100,9 +92,9 @@ func (t Target) Recover(ctx context.Context) diag.Report {
 		err = t.close(ctx, journal)
 	}
 	if err != nil {
-		return diag.Report{stuck(err)}
+		return append(problems, stuck(err))
 	}
-	return diag.Report{diag.Newf(diag.Note, "recovered", diag.In(state.JournalPath), "an earlier run was cut short, and its change was rolled back")}
+	return append(problems, diag.Newf(diag.Note, "recovered", diag.In(state.JournalPath), "an earlier run was cut short, and its change was rolled back"))
 }
 
 // close ends a rollback. A service that has started since the journal was written may be running on the change.
@@ -139,5 +131,8 @@ func (t Target) amendState(amend func(*state.State)) error {
 		return err
 	}
 	amend(&stored)
-	return wrote(state.Path, state.Save(t.Root, state.Path, &stored))
+	if err := t.Disk.Mkdir(state.Dir, state.DirMode); err != nil { // a first change's rollback has taken it along
+		return &writeError{state.Dir, err}
+	}
+	return t.save(state.Path, &stored)
 }

@@ -36,11 +36,6 @@ them. With --root they are saved in ` + agent.ConfDir + `.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withRequest(cmd, t, timeout, files, req, func(ctx context.Context, ag agent.Agent, req agent.Request) error {
 				outcome, checks := ag.Apply(ctx, req)
-				if units := outcome.Plan.Restarts(); req.NoRestart && outcome.Kept {
-					for _, unit := range units {
-						outcome.Problems.Add(diag.Newf(diag.Note, "restart-owed", diag.In(unit), "not restarted; the next \"nodeboot apply\" does that"))
-					}
-				}
 				status := a.finish(outcome)
 				if a.format == formatText && len(checks) > 0 {
 					a.printf("\n")
@@ -71,7 +66,7 @@ func (a *app) withRequest(cmd *cobra.Command, t target, timeout time.Duration, f
 ) error {
 	var problems diag.Report
 	if req.Files, problems = a.readInputs(files); problems.Failed() {
-		return a.fail(problems)
+		return a.fail(cmd, problems)
 	}
 	return a.withAgent(cmd, t, timeout, func(ctx context.Context, ag agent.Agent) error { return work(ctx, ag, req) })
 }

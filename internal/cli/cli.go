@@ -118,7 +118,7 @@ func (a *app) refuse(cmd *cobra.Command, args []string, err error) exit {
 	if slices.ContainsFunc([]string{" -o json ", " -o=json ", " -ojson ", " --output json ", " --output=json "}, func(form string) bool { return strings.Contains(line, form) }) {
 		a.format = formatJSON
 	}
-	a.report(result{Problems: diag.Report{problem}})
+	_ = a.fail(cmd, diag.Report{problem})
 	if problem.Severity == diag.Failure {
 		return exitFailure
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/nodeboot/nodeboot/internal/agent"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/plan"
@@ -106,8 +108,14 @@ func orEmpty[S ~[]E, E any](list S) S {
 }
 
 // fail reports problems that ended a command before it had a result.
-func (a *app) fail(problems diag.Report) error {
-	a.report(result{Problems: problems})
+func (a *app) fail(cmd *cobra.Command, problems diag.Report) error {
+	list, ownShape := map[string]string{"verify": "checks", "explain": "settings", "limits": "containers"}[cmd.Name()]
+	if ownShape && a.format == formatJSON {
+		a.printProblems(problems)
+		a.printJSON(map[string]any{"ok": false, list: []struct{}{}, "problems": problems})
+	} else {
+		a.report(result{Problems: problems})
+	}
 	return exitFor(problems)
 }
 

@@ -128,8 +128,13 @@ func (ss Settings) KernelDefaults() Settings {
 	if protect.Value != "true" {
 		return nil
 	}
+	return kubeletSysctls(s.Origin)
+}
+
+// kubeletSysctls are the values that every kubelet insists on: it sets them as it starts, or exits.
+func kubeletSysctls(origin diag.Place) Settings {
 	needs := func(name, value string) Setting {
-		return Setting{Key: SysctlPrefix + name, Value: Text(value), Origin: s.Origin}
+		return Setting{Key: SysctlPrefix + name, Value: Text(value), Origin: origin}
 	}
 	return Settings{
 		needs("kernel.keys.root_maxbytes", "25000000"),
@@ -142,10 +147,10 @@ func (ss Settings) KernelDefaults() Settings {
 }
 
 func (c *checker) kernelDefaults() {
-	for _, needed := range c.settings.KernelDefaults() {
+	for _, needed := range kubeletSysctls(diag.Place{}) {
 		if value, s, ok := Get[Text](c.settings, needed.Key); ok && value != needed.Value {
-			c.withhold(s, diag.Newf(diag.Invalid, "sysctl-conflict", s.Origin, "%s: with protectKernelDefaults from %s, the kubelet exits unless this is %s", s.Key, needed.Origin, needed.Value).
-				Fixf("Remove the sysctl, or turn protectKernelDefaults off."))
+			c.withhold(s, diag.Newf(diag.Invalid, "sysctl-conflict", s.Origin, "%s: the kubelet sets this to %s at each start, or with protectKernelDefaults exits", s.Key, needed.Value).
+				Fixf("Remove the sysctl: no other value can last on a node."))
 		}
 	}
 }

@@ -149,7 +149,7 @@ func TestCheckWithholdsWhatCannotWork(t *testing.T) {
 		{"shutdown: {byPodPriority: [{priority: 0, gracePeriod: 9s}]}", 23, "needs kubelet 1.24", ""},
 		{"kubelet: {config: {failCgroupV1: true, maxPods: 9}}", 30, "1.31", "kubelet.config.maxPods=9"},
 		{"shutdown: {gracePeriod: 9s, inhibitDelayMax: 8s}", 30, "8s is less than the 9s", "shutdown.periods=9s, the last 3s for critical pods"},
-		{"kubelet: {args: [--protect-kernel-defaults]}\nsysctls: {kernel.panic: 0}", 30, "unless this is 10", "kubelet.config.protectKernelDefaults=true"},
+		{"sysctls: {kernel.panic: 0, vm.panic_on_oom: 0}", 30, "sets this to 10", "sysctls.vm.panic_on_oom=0"},
 		{"containerd: {limits: {nofile: high}}\nsysctls: {fs.nr_open: 4096}", 30, "below the hard nofile", "containerd.limits.nofile=1048576:1048576"},
 		{"containerd: {limits: {nofile: infinity}}", 30, "warning: .*means 1073741816 on this host", "containerd.limits.nofile=infinity:infinity"},
 	} {

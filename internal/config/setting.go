@@ -2,8 +2,6 @@
 package config
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -140,17 +138,4 @@ func (ss Settings) KubeletEntries() []kubelet.Entry {
 		}
 	}
 	return entries
-}
-
-// Digest identifies the values, whichever files and lines gave them.
-func (ss Settings) Digest() string {
-	sum := sha256.New()
-	for _, s := range ss.Under("") {
-		value := s.Value.String()
-		if k, ok := s.Value.(Kubelet); ok {
-			value = string(k.Value) // unmasked
-		}
-		sum.Write([]byte(s.Key + "\x00" + value + "\x00"))
-	}
-	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -25,6 +25,9 @@ type Container struct {
 	// Ignored means that the pod has an annotation for its nofile that cannot be relied on:
 	// it is malformed, it had no effect, or the plugin that acts on it is gone.
 	Ignored bool
+	// OwnShim means that it has a shim apart from its pod's. That happens when the pod's shim took over
+	// 100ms to answer as the container started, and a restarted containerd then loses the pod's sandbox.
+	OwnShim bool
 	// Processes holds everything in its cgroup and below, by PID. List never leaves it empty.
 	Processes []Process
 }

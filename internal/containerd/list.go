@@ -64,6 +64,7 @@ type snapshot struct {
 	records      []record
 	proc         procTable
 	members      map[string][]member
+	shimIDs      map[string]bool
 	adjusterRuns func() bool // lazy, as most nodes have no annotated pod
 }
 
@@ -90,6 +91,7 @@ func take(ctx context.Context, root rootfs.Root, socket string) (snapshot, error
 	if s.members, err = s.proc.members(ctx, s.records); err != nil {
 		return snapshot{}, err
 	}
+	s.shimIDs = s.proc.shimIDs()
 	s.adjusterRuns = sync.OnceValue(func() bool { return adjusterRuns(s.records, s.proc.all) })
 	return s, s.checkSight(ctx, daemon)
 }
@@ -131,7 +133,7 @@ func (s snapshot) containers() (containers []Container, unseen []string) {
 }
 
 func (s snapshot) container(r, sandbox record) Container {
-	c := Container{Namespace: r.namespace, Pod: r.pod, Name: r.name, Given: rlimit.Set{}}
+	c := Container{Namespace: r.namespace, Pod: r.pod, Name: r.name, Given: rlimit.Set{}, OwnShim: s.shimIDs[r.id]}
 	members := s.members[r.id]
 	for _, m := range members {
 		c.Processes = append(c.Processes, m.Process)

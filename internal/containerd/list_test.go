@@ -113,6 +113,16 @@ func TestGivenIsWhatTheContainerStartedWith(t *testing.T) {
 	}
 }
 
+func TestAContainerWithAShimOfItsOwnIsMarked(t *testing.T) {
+	node := fake.New(t)
+	node.AddPod(pod("db", fake.Process{}))
+	node.AddProcess(fake.Process{Command: "containerd-shim"})
+	for i, want := range []bool{false, true} { // the sandbox, then the container
+		node.Write("/proc/4/cmdline", "/usr/bin/containerd-shim-runc-v2\x00-id\x00"+node.Containers[i].ID+"\x00")
+		assert.Equal(t, want, list(t, node)[0].OwnShim)
+	}
+}
+
 func TestAProcessThatExitsIsNoError(t *testing.T) {
 	for name, exit := range map[string]func(*fake.Node){
 		"before its cgroup is read": func(n *fake.Node) { n.Remove("/proc/4/cgroup") },

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -86,6 +87,21 @@ func (t procTable) members(ctx context.Context, records []record) (map[string][]
 		return err
 	})
 	return members, err
+}
+
+// shimIDs returns the ID that each of runc's shims was started for. Other runtimes give every container its own.
+func (t procTable) shimIDs() map[string]bool {
+	ids := map[string]bool{}
+	for _, p := range t.all {
+		if comm, _ := p.Comm(); comm != "containerd-shim" {
+			continue
+		}
+		argv, _ := p.CmdLine()
+		if i := slices.Index(argv, "-id"); i > 0 && i+1 < len(argv) && filepath.Base(argv[0]) == "containerd-shim-runc-v2" {
+			ids[argv[i+1]] = true
+		}
+	}
+	return ids
 }
 
 // owner finds a container's ID in the content of /proc/PID/cgroup. Every cgroup driver puts the ID

@@ -39,7 +39,7 @@ func ReadCommand(root rootfs.Root, u Unit) (Command, error) {
 		return c, err
 	}
 	whole, inner := regexp.MustCompile(`^\$[A-Za-z_]\w*$`), regexp.MustCompile(`\$\$|\$\{\w+\}`)
-	for _, w := range splitWords(strings.TrimLeft(c.ExecStart.Value, "-+!@")) {
+	for _, w := range splitWords(strings.TrimLeft(c.ExecStart.Value, "-+!@:")) {
 		if whole.MatchString(w.text) {
 			v := env[w.text[1:]]
 			c.Words = appendWords(c.Words, v.place, splitWords(v.value)...)

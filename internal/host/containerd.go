@@ -9,6 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/nodeboot/nodeboot/internal/containerd"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
@@ -21,13 +22,15 @@ type Runtime struct {
 
 // containerdFile is the little that nodeboot needs of a config.toml, in any of its versions.
 type containerdFile struct {
+	Version int      `toml:"version"`
 	Imports []string `toml:"imports"`
 	GRPC    struct {
 		Address string `toml:"address"`
 	} `toml:"grpc"`
 	Plugins struct {
-		Version2 criTable `toml:"io.containerd.grpc.v1.cri"`
-		Version3 criTable `toml:"io.containerd.cri.v1.runtime"`
+		Version1 *criTable `toml:"cri"`
+		Version2 *criTable `toml:"io.containerd.grpc.v1.cri"`
+		Version3 *criTable `toml:"io.containerd.cri.v1.runtime"`
 		Server   struct {
 			Address string `toml:"address"`
 		} `toml:"io.containerd.server.v1.grpc"`
@@ -53,7 +56,7 @@ func readRuntime(root rootfs.Root, where Where) (Runtime, error) {
 		return Runtime{}, err
 	}
 	config, socketFlag := where.RuntimeConfig, ""
-	if len(command.Words) > 0 && path.Base(command.Words[0].Text) == "containerd" {
+	if path.Base(command.program()) == "containerd" {
 		config, socketFlag = cmp.Or(command.flag("--config", "-c"), config), command.flag("--address", "-a")
 	}
 	files, err := readContainerdFiles(root, config)
@@ -63,7 +66,18 @@ func readRuntime(root rootfs.Root, where Where) (Runtime, error) {
 	socket, name, specs := where.Socket, "runc", map[string]string{}
 	for _, file := range files {
 		socket = cmp.Or(file.Plugins.Server.Address, file.GRPC.Address, socket)
-		for _, cri := range []criTable{file.Plugins.Version2, file.Plugins.Version3} {
+		tables := []*criTable{file.Plugins.Version2, file.Plugins.Version3}
+		if files[0].Version < 2 {
+			tables = []*criTable{file.Plugins.Version1}
+		}
+		for _, cri := range tables {
+			if cri == nil {
+				continue
+			}
+			// containerd 2 merges an imported table key by key. Before it, the table replaced the earlier one whole.
+			if len(specs) > 0 && files[0].Version < 3 && !containerd.IsVersion2(root, command.program()) {
+				name, specs = "runc", map[string]string{}
+			}
 			name = cmp.Or(cri.Containerd.DefaultRuntime, name)
 			for runtime, table := range cri.Containerd.Runtimes {
 				specs[runtime] = cmp.Or(table.Spec, specs[runtime])
@@ -102,6 +116,13 @@ func readContainerdFiles(root rootfs.Root, first string) ([]containerdFile, erro
 		}
 	}
 	return files, nil
+}
+
+func (c Command) program() string {
+	if len(c.Words) == 0 {
+		return ""
+	}
+	return c.Words[0].Text
 }
 
 // flag returns the last value of a flag with one of these names.

@@ -50,15 +50,16 @@ func Probe(root rootfs.Root, where Where, files []string, sysctls []sysctl.Name)
 	if f.Runtime.Spec != "" {
 		files = slices.Concat(files, []string{f.Runtime.Spec})
 	}
-	f.Files = map[string]File{}
+	found := map[string]File{}
 	for _, path := range files {
 		file, err := ReadFile(root, path)
 		if err == nil {
-			f.Files[path] = file
+			found[path] = file
 		} else if !rootfs.IsMissing(err) {
 			return f, err
 		}
 	}
+	f.Files = found // only when whole: a file that was not read would pass for a missing one
 	return f, nil
 }
 

@@ -90,8 +90,11 @@ func readKubeletFile(root rootfs.Root, file *kubelet.File) error {
 	return nil
 }
 
+// Unreadable is the id of the problem with a file of the host's that cannot be read or parsed.
+const Unreadable = "host-unreadable"
+
 func unreadable(file string, err error) diag.Problem {
-	return diag.Newf(diag.Failure, "host-unreadable", diag.In(file), "cannot read the kubelet's configuration: %v", err).
+	return diag.Newf(diag.Failure, Unreadable, diag.In(file), "cannot read the kubelet's configuration: %v", err).
 		Fixf("Mend this file; the kubelet cannot start with it either.")
 }
 

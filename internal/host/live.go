@@ -27,6 +27,7 @@ type Live struct {
 	Logind           systemd.Logind
 	LogindErr        error
 	Containers       []containerd.Container
+	Socket           string // on which the runtime listed them, or ""
 	ContainersErr    error
 }
 

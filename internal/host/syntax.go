@@ -154,7 +154,7 @@ func cutEscaped(out []byte, text string, end byte) ([]byte, string) {
 			out = append(out, c)
 		case text[i+1] == '\n':
 			i++
-		case end == '"' && !strings.Contains("\"\\$`", text[i+1:i+2]):
+		case end == '"' && !strings.ContainsAny(text[i+1:i+2], "\"\\$`"):
 			out = append(out, c) // inside double quotes, only those four need hiding
 		default:
 			i++

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
@@ -24,9 +23,8 @@ type Unit struct {
 type Option struct {
 	Name, Value string
 	Place       diag.Place
-	Modified    time.Time // of its file
-	Admin       bool      // in a drop-in under /etc or /run, where no package puts one
-	Outranks    bool      // in a drop-in that loads after nodeboot's
+	Admin       bool // in a drop-in under /etc or /run, where no package puts one
+	Outranks    bool // in a drop-in that loads after nodeboot's
 }
 
 // UnitDropIn is the path of nodeboot's drop-in for a unit.
@@ -91,9 +89,6 @@ func (u *Unit) read(root rootfs.Root, file string, common Option) error {
 	text, err := readOptional(root, file)
 	if err != nil {
 		return err
-	}
-	if info, err := root.Stat(file); err == nil {
-		common.Modified = info.ModTime()
 	}
 	for _, a := range parseUnit(text) {
 		if a.section == "Service" {

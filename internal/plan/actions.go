@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,27 +30,12 @@ func (p *planner) actions() {
 	}
 	p.reloadSystemd(live)
 	p.rereadLogind(live)
-	if live.Runtime.Running() {
-		p.Drift.Runtime = p.runtimeDrift(live.Runtime)
-	}
-	if live.Kubelet.Running() {
-		p.Drift.Kubelet = p.kubeletDrift(live.Kubelet)
-	}
-	if live.Runtime.Name == live.Kubelet.Name {
-		p.restart(live.Runtime, cmp.Or(p.Drift.Runtime, p.kubeletReason(live)))
-		return
-	}
-	p.restart(live.Runtime, p.Drift.Runtime)
-	why := p.kubeletReason(live)
-	if why == "" && len(p.Restarts()) > 0 && live.Kubelet.Running() && slices.Contains(live.Runtime.Dependents, live.Kubelet.Name) {
-		why = "it requires " + live.Runtime.Name
-	}
-	p.restart(live.Kubelet, why)
+	p.restarts(live)
 }
 
 // BlocksOnlyActions reports whether a problem leaves the files alone, and stands only in the way of a reload or restart.
 func BlocksOnlyActions(problem diag.Problem) bool {
-	return slices.Contains([]string{"shutting-down", "logind-silent", "kill-mode", "restarts-docker"}, problem.ID)
+	return slices.Contains([]string{"shutting-down", "logind-silent", "kill-mode", "restarts-docker", "would-not-start"}, problem.ID)
 }
 
 func (p *planner) act(verb Verb, unit, why string) {
@@ -95,47 +79,4 @@ func (p *planner) rereadLogind(live *host.Live) {
 // NeedsLock reports whether the kubelet's shutdown lock is nodeboot's to bring about.
 func (p Plan) NeedsLock() bool {
 	return p.ManagesDelay() && p.Goal.Periods.Need() > 0 && !p.Drift.StaleKubelet
-}
-
-func (p *planner) kubeletReason(live *host.Live) string {
-	switch {
-	case p.in.Wiring.Kubelet.Awaits != "":
-		return "" // it could not start again, and prestart will follow the join
-	case live.Kubelet.Crashing() && live.Kubelet.ActiveState != "failed" && p.Touches(p.in.Wiring.SettingsFile):
-		return "its settings change"
-	case live.Kubelet.Running() && p.Drift.Kubelet == "" && p.NeedsLock() && live.LogindErr == nil && !live.Kubelet.HoldsLock:
-		return "it holds no shutdown lock, and tries for one only as it starts"
-	}
-	return p.Drift.Kubelet
-}
-
-// restart plans a restart if there is a reason, and records what is known of the present run.
-func (p *planner) restart(service host.Service, why string) {
-	if service.Running() && slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Kind == Owned || c.Kind == Keys }) {
-		drifted := service.Name == p.in.Wiring.RuntimeUnit && p.Drift.Runtime != "" || service.Name == p.in.Wiring.KubeletUnit && p.Drift.Kubelet != ""
-		p.State.NoteRuns(map[string]state.Run{service.Name: {Started: service.Started.UTC(), Owed: drifted}})
-	}
-	if why != "" && (p.in.NoRestart || service.Name != p.in.Wiring.RuntimeUnit || p.sparesContainers(service)) {
-		p.act(Restart, service.Name, why)
-	}
-}
-
-// sparesContainers refuses a restart of the runtime that would stop containers.
-func (p *planner) sparesContainers(runtime host.Service) bool {
-	const later = "Or apply with --no-restart, and drain the node before the restart."
-	switch {
-	case runtime.KillMode != "process" && runtime.KillMode != "none":
-		place := diag.In(runtime.Name)
-		if modes := p.in.Facts.Runtime.Unit.All("KillMode"); len(modes) > 0 {
-			place = modes[len(modes)-1].Place
-		}
-		p.Problems.Add(diag.Newf(diag.Failure, "kill-mode", place, "%s has KillMode=%s, so restarting it would kill the containers' shims", runtime.Name, runtime.KillMode).
-			Fixf("Set KillMode=process in a drop-in, and run systemctl daemon-reload. %s", later))
-	case p.in.Facts.Live.Docker:
-		p.Problems.Add(diag.Newf(diag.Failure, "restarts-docker", diag.In("docker.service"), "restarting %s would restart Docker, which stops Docker's containers", runtime.Name).
-			Fixf("Have docker.service want it instead of requiring it. %s", later))
-	default:
-		return true
-	}
-	return false
 }

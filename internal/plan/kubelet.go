@@ -32,8 +32,12 @@ func (p *planner) kubelet() {
 			obstacle.Severity = diag.Warning
 		}
 		p.Problems.Add(obstacle)
+		if obstacle.ID == host.Unreadable {
+			p.keepKubeletFiles()
+		}
 	case w.Kubelet.Version == 0:
 		p.skipped(false, "the kubelet's version is unknown, so its settings are left until it starts", "")
+		p.keepKubeletFiles()
 	default:
 		delivery = p.deliver(p.startable(want))
 	}
@@ -54,6 +58,15 @@ func (p *planner) kubelet() {
 	}
 	if follow {
 		p.unitLines[w.KubeletUnit] = append(p.unitLines[w.KubeletUnit], p.prestartLine())
+	}
+}
+
+// keepKubeletFiles keeps what an earlier plan wrote, when this one knows too little of the kubelet to replace it.
+func (p *planner) keepKubeletFiles() {
+	for _, path := range []string{p.in.Wiring.SettingsFile, p.in.Wiring.ArgsFile, host.LogindDropIn} {
+		if _, exists := p.in.Facts.Files[path]; exists {
+			p.hold(path)
+		}
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 func (p *planner) limits() {
 	unit := p.in.Wiring.RuntimeUnit
 	if err := p.in.Facts.RuntimeErr; err != nil {
-		p.Problems.Add(diag.Newf(diag.Failure, "host-unreadable", diag.In(unit), "cannot read the runtime's configuration: %v", err).
+		p.Problems.Add(diag.Newf(diag.Failure, host.Unreadable, diag.In(unit), "cannot read the runtime's configuration: %v", err).
 			Fixf("Mend that file; the runtime would not start again with it."))
 		p.hold(host.UnitDropIn(unit))
 		return
@@ -163,6 +163,10 @@ func (p *planner) inherited(r rlimit.Resource) (rlimit.Limit, bool) {
 	loaded := live.Runtime.Limits[r]
 	if live.Runtime.HidesSoft {
 		loaded.Soft = p.nextNoFile().Soft
+	}
+	// A kubelet sets its own process's limit to maxOpenFiles, and in k3s that process is the unit's.
+	if live.Runtime.Name == live.Kubelet.Name {
+		return loaded.Clamp(p.in.Facts.Sysctls.NrOpen()), true
 	}
 	return rlimit.Limit{Soft: min(loaded.Soft, process.Hard), Hard: process.Hard}, true
 }

@@ -34,6 +34,7 @@ type Input struct {
 	Wiring   layout.Wiring
 	Facts    host.Facts
 	State    state.State
+	BadFlags diag.Report // the host's own flags that the installed kubelet would exit on
 	Scope    Scope
 
 	Self      string     // nodeboot's own path on the host
@@ -74,6 +75,7 @@ type Goal struct {
 // Drift is how the host differs from the goal before the plan is carried out.
 type Drift struct {
 	Limits           rlimit.Set // what a new container gets now, as far as that is known
+	RuntimeDown      bool       // the kubelet runs, but could not start again until its runtime does
 	Runtime, Kubelet string     // why the running service is out of date, or ""
 	// These files come from a generator that has yet to run with the plan, so no restart would help.
 	StaleKubelet, StaleSpec bool
@@ -173,6 +175,7 @@ func Make(in Input) Plan {
 	p := &planner{in: in, unitLines: map[string][]string{}}
 	p.State = in.State
 	p.State.Runs, p.State.Sysctls = maps.Clone(in.State.Runs), maps.Clone(in.State.Sysctls)
+	p.State.Reverted = false
 	p.Goal.Delay = in.Facts.Logind.Others.Value
 	p.unmerge()
 	p.keepPointedAt()

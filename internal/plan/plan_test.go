@@ -45,6 +45,14 @@ func written(p plan.Plan, path, key string) string {
 }
 
 func TestDefaultNoFileFillsOnlyAGap(t *testing.T) {
+	const (
+		runtimeConfig = "/etc/containerd/config.toml"
+		cri           = `"io.containerd.grpc.v1.cri"`
+		spec          = `{"process": {"rlimits": [{"type": "RLIMIT_NOFILE", "soft": 4096, "hard": 4096}]}}`
+	)
+	pinIn := func(plugin string) string {
+		return "[plugins." + plugin + ".containerd.runtimes.runc]\nbase_runtime_spec = '/spec.json'"
+	}
 	limit := func(value string) string { return "[Service]\nLimitNOFILE=" + value }
 	for name, row := range map[string]struct {
 		files      files
@@ -58,8 +66,12 @@ func TestDefaultNoFileFillsOnlyAGap(t *testing.T) {
 		"a drop-in for every service": {files: files{"/etc/systemd/system/service.d/a.conf": limit("4096")}},
 		"a line that systemd skips":   {files: files{adminDropIn: limit("9:1")}, want: "1048576"},
 		"a masked vendor drop-in":     {files: files{packagedUnit + ".d/override.conf": limit("4096"), adminDropIn: ""}, want: "1048576"},
-		"the user's value wins":       {files: files{adminDropIn: limit("4096")}, body: "containerd: {limits: {nofile: systemd}}", want: "1024:524288"},
-		"unmanaged":                   {body: "containerd: {limits: {nofile: unmanaged}}"},
+		"a pin in config version 1":   {files: files{runtimeConfig: pinIn("cri"), "/spec.json": spec}},
+		"a pin that an import replaces": {want: "1048576", files: files{
+			runtimeConfig: "version = 2\nimports = ['a.toml']\n" + pinIn(cri), "/spec.json": spec, "/etc/containerd/a.toml": "[plugins." + cri + "]\nsandbox_image = 'x'",
+		}},
+		"the user's value wins": {files: files{adminDropIn: limit("4096")}, body: "containerd: {limits: {nofile: systemd}}", want: "1024:524288"},
+		"unmanaged":             {body: "containerd: {limits: {nofile: unmanaged}}"},
 	} {
 		o := planFor(t, 30, row.files, row.body)
 		assert.Empty(t, o.Problems, name)
@@ -90,6 +102,7 @@ func TestShutdownFollowsVersionAndHost(t *testing.T) {
 		"a list needs its sum":              {version: 24, files: hostPeriod, body: list, period: "0s", delay: "80"},
 		"a closed gate is on purpose":       {version: 30, files: files{extraArgs: "KUBELET_EXTRA_ARGS=--feature-gates=GracefulNodeShutdown=false"}},
 		"the delay is not lowered":          {version: 30, files: files{ownDelay: "[Login]\nInhibitDelayMaxSec=5min"}, period: "45s", delay: "300"},
+		"but is kept finite":                {version: 30, files: files{ownDelay: "[Login]\nInhibitDelayMaxSec=infinity"}, period: "45s", delay: "31536000"},
 		"unless the user says so":           {version: 30, files: files{ownDelay: "[Login]\nInhibitDelayMaxSec=5min"}, body: "shutdown: {inhibitDelayMax: 1m}", period: "45s", delay: "60"},
 		"the kubelet's file does not count": {version: 30, files: files{"/usr/lib/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf": "", "/etc/systemd/logind.conf.d/99-kubelet.conf": "[Login]\nInhibitDelayMaxSec=600"}, period: "45s", delay: "45"},
 	} {

@@ -14,6 +14,9 @@ import (
 // shutdownByDefaultSince is the first kubelet that gets graceful shutdown without being asked.
 const shutdownByDefaultSince kubelet.Version = 30
 
+// longestDelay stands in for a host's "infinity", which overflows in the kubelet to less than any period.
+const longestDelay = 365 * 24 * time.Hour
+
 func defaultPeriods() kubelet.Periods {
 	return kubelet.Periods{Total: 45 * time.Second, Critical: 15 * time.Second}
 }
@@ -101,7 +104,7 @@ func (p *planner) logind() {
 			return
 		}
 		// The delay is one ceiling for every program's lock, so it is never lowered unasked.
-		delay = max(need, files.Baseline.Value)
+		delay = max(need, min(files.Baseline.Value, longestDelay))
 		s = config.Setting{Key: config.KeyInhibitDelayMax, Value: delay, Origin: byDefault}
 	}
 	if !files.Outranks {

@@ -33,7 +33,7 @@ func (p *planner) spec(path string, want rlimit.Set) {
 	file, exists := p.in.Facts.Files[path]
 	pins, err := host.ParsePins(file.Content)
 	if err != nil && exists && path == p.in.Facts.Runtime.Spec {
-		p.Problems.Add(diag.Newf(diag.Failure, "host-unreadable", diag.In(path), "cannot read containerd's base runtime spec: %v", err).
+		p.Problems.Add(diag.Newf(diag.Failure, host.Unreadable, diag.In(path), "cannot read containerd's base runtime spec: %v", err).
 			Fixf("Mend the file; containerd would not start pods with it."))
 		p.hold(path)
 	}

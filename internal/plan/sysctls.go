@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/config"
@@ -57,8 +58,10 @@ func (p *planner) sysctls() {
 func (p *planner) nrOpen() config.Settings {
 	need := largestNumber(p.Goal.Limits[rlimit.NoFile])
 	ours, written := p.in.Facts.Sysctls.Ours[sysctl.NrOpen]
-	raised := written && (need > rlimit.DefaultNrOpen || ours.Value == need.String())
-	if need <= p.in.Facts.Sysctls.NrOpen() && !raised {
+	theirs, _ := strconv.ParseUint(p.in.Facts.Sysctls.Baseline[sysctl.NrOpen].Value, 10, 64)
+	hostRaises := need <= rlimit.Amount(theirs)
+	raised := written && !hostRaises && (need > rlimit.DefaultNrOpen || ours.Value == need.String())
+	if hostRaises && p.in.Facts.Live == nil || need <= p.in.Facts.Sysctls.NrOpen() && !raised {
 		return nil
 	}
 	origin := byDefault

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/sysctl"
+	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
 const (
@@ -35,8 +36,9 @@ type JournalFile struct {
 // Deferred lets the run that does the restarts undo a change that an earlier run wrote.
 type Deferred struct {
 	Versioned
-	Files   []DeferredFile           `json:"files,omitempty"`
-	Sysctls map[sysctl.Name]Original `json:"sysctls,omitempty"`
+	Files   []DeferredFile                 `json:"files,omitempty"`
+	Sysctls map[sysctl.Name]Original       `json:"sysctls,omitempty"`
+	Applied map[string][]userdata.Document `json:"applied,omitempty"` // as State had it before the change
 }
 
 // DeferredFile holds its old content itself, since the wait can be long and later runs need the name beside it.

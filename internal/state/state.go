@@ -1,6 +1,8 @@
 package state
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"time"
 
@@ -31,8 +33,30 @@ type State struct {
 	Runs map[string]Run `json:"runs,omitempty"`
 	// Applied holds each configuration file's documents as they were last applied, by path.
 	Applied map[string][]userdata.Document `json:"applied,omitempty"`
-	// Undone is the digest of the settings that apply last had to undo.
-	Undone string `json:"undone,omitempty"`
+	// Undone holds a digest of each configuration file that was new in a change which had to be undone, by path.
+	Undone map[string]string `json:"undone,omitempty"`
+	// Reverted tells a hook that revert had to leave in place to do nothing.
+	Reverted bool `json:"reverted,omitempty"`
+}
+
+// NoteUndone marks each of the tried files that differs from the one that was last applied.
+func (s *State) NoteUndone(tried map[string][]userdata.Document) {
+	s.Undone = map[string]string{}
+	for path, docs := range tried {
+		if digest(docs) != digest(s.Applied[path]) {
+			s.Undone[path] = digest(docs)
+		}
+	}
+}
+
+// WasUndone reports whether a file still holds what NoteUndone marked.
+func (s *State) WasUndone(path string, docs []userdata.Document) bool {
+	marked, ok := s.Undone[path]
+	return ok && marked == digest(docs)
+}
+
+func digest(docs []userdata.Document) string {
+	return fmt.Sprintf("%x", sha256.Sum256(userdata.Join(docs)))
 }
 
 // NoteRuns records what is known of these units' present runs.

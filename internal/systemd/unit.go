@@ -16,6 +16,7 @@ type Unit struct {
 	LoadState, ActiveState, SubState string
 	PID                              int       // of the main process, or 0
 	Started                          time.Time // of the latest main process; tells one run from the next
+	Restarts                         int       // by systemd, after exits
 	Cgroup                           string
 	KillMode                         string
 	Limits                           rlimit.Set // as loaded, which a running process may predate
@@ -53,6 +54,7 @@ func (b *Bus) Unit(ctx context.Context, name string) (Unit, error) {
 		SubState:    get[string](p, "SubState"),
 		PID:         int(get[uint32](p, "MainPID")),
 		Started:     time.UnixMicro(int64(get[uint64](p, "ExecMainStartTimestamp"))),
+		Restarts:    int(get[uint32](p, "NRestarts")),
 		Cgroup:      get[string](p, "ControlGroup"),
 		KillMode:    get[string](p, "KillMode"),
 		DropIns:     get[[]string](p, "DropInPaths"),

@@ -20,6 +20,8 @@ func kubeletDown(s Subject) (Check, bool) {
 		return is(Pending, "the kubelet waits to be joined: %s is not there yet", awaits).fix("join the node; nodeboot follows by itself"), true
 	case !service.Running():
 		return down(service), true
+	case s.Plan.Drift.RuntimeDown:
+		return down(s.Facts.Live.Runtime), true
 	case s.Plan.Drift.StaleKubelet:
 		return awaitsGenerator(s, "the kubelet's files"), true
 	}
@@ -79,7 +81,7 @@ func inhibitor(s Subject) Check {
 		return is(Fail, "the kubelet holds no shutdown lock: it was started without the planned periods").fix(runApply)
 	case live.Logind.Delay < need:
 		return is(Fail, "the kubelet holds no shutdown lock, because logind's delay is too short").fix(runApply)
-	case live.Now.Sub(live.Kubelet.Started) < startup || !live.Runtime.Running() && live.Runtime.Loaded():
+	case live.Now.Sub(live.Kubelet.Started) < startup:
 		return is(Pending, "the kubelet has not taken its shutdown lock yet").fix("nodeboot verify --wait 2m")
 	default:
 		return is(Fail, "the kubelet holds no shutdown lock, and tries for one only as it starts").fix(runApply)

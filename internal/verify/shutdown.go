@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/systemd"
 )
 
@@ -27,6 +28,8 @@ func delay(s Subject) Check {
 		cause = "logind has not read its files since they changed"
 	}
 	switch {
+	case live.Logind.Delay == host.Forever && need > 0:
+		return is(Fail, "logind waits for ever, which the kubelet reads as no time at all\n%s", cause).fix("give InhibitDelayMaxSec a number, or run %s", runApply)
 	case live.Logind.Delay < need && !s.Plan.ManagesDelay():
 		return is(Fail, "logind waits %s, the kubelet needs %s\n%s", waits, config.Seconds(need), cause).
 			fix("raise InhibitDelayMaxSec, or remove \"shutdown: unmanaged\" and run %s", runApply)

@@ -11,12 +11,22 @@ import (
 // RaisesSoftLimit reports whether the containerd at this path gives containers a soft nofile equal
 // to the hard one, whatever its unit says. Debian 12's does. The program is read, never run.
 func RaisesSoftLimit(root rootfs.Root, program string) bool {
+	build, err := readBuild(root, program)
+	return err == nil && leaksRaisedLimit(build.GoVersion)
+}
+
+// IsVersion2 reports whether the containerd at this path is 2.0 or later, which changed its import path.
+func IsVersion2(root rootfs.Root, program string) bool {
+	build, err := readBuild(root, program)
+	return err == nil && strings.Contains(build.Path, "/v2/")
+}
+
+func readBuild(root rootfs.Root, program string) (*buildinfo.BuildInfo, error) {
 	path, err := root.Resolve(program)
 	if err != nil {
-		return false
+		return nil, err
 	}
-	build, err := buildinfo.ReadFile(path)
-	return err == nil && leaksRaisedLimit(build.GoVersion)
+	return buildinfo.ReadFile(path)
 }
 
 // Go 1.19 began to raise a program's own soft limit, and only later to lower it again for its children.
