@@ -42,8 +42,9 @@ func TestDebInstallsUpgradesAndIsRemoved(t *testing.T) {
 
 	t.Log("enabling is enough, even across a first boot with presets")
 	g.Sh("systemctl enable nodeboot; systemctl preset nodeboot nodeboot-verify; echo uninitialized >/etc/machine-id")
+	g.Options.KernelArgs = []string{"systemd.firstboot=no"} // or it asks for a time zone
 	g.Reboot()
-	assert.Contains(t, g.Sh("journalctl -b -q -o cat _PID=1"), "Populated /etc with preset unit settings")
+	assert.Contains(t, g.Run("journalctl -b -q -o cat -t systemd --grep preset").Stdout, "Populated /etc with preset unit settings")
 	assert.Equal(t, bootUnits, enabled())
 	assert.Equal(t, "active", g.Property("nodeboot", "ActiveState"), g.Journal("nodeboot"))
 	g.WaitKubelet()

@@ -15,7 +15,7 @@ import (
 func manPage(root *cobra.Command, version, date string) string {
 	var p page
 	// Not through macro: mandoc cannot read a date whose hyphens are escaped.
-	fmt.Fprintf(&p, ".TH %s 8 %s \"%s %s\"\n", strings.ToUpper(root.Name()), date, root.Name(), escape(version))
+	fmt.Fprintf(&p.Builder, ".TH %s 8 %s \"%s %s\"\n", strings.ToUpper(root.Name()), date, root.Name(), escape(version))
 	p.macro("SH", "NAME")
 	p.text(root.Name() + " - " + root.Short)
 	p.macro("SH", "SYNOPSIS")
@@ -102,7 +102,7 @@ func (p *page) example(text string) {
 func (p *page) macro(name string, args ...string) {
 	p.WriteString("." + name)
 	for _, arg := range args {
-		fmt.Fprintf(p, ` "%s"`, escape(arg))
+		fmt.Fprintf(&p.Builder, ` "%s"`, escape(arg))
 	}
 	p.WriteString("\n")
 }
