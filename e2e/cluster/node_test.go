@@ -18,8 +18,9 @@ type node struct {
 func (c *controlPlane) nodeOptions(t *testing.T, name string, suite guest.Suite, files guest.Files) guest.Options {
 	t.Helper()
 	return guest.Options{
-		Suite:    suite,
-		Kubelets: []string{"1.34"},
+		Suite:      suite,
+		Kubelets:   []string{"1.34"},
+		KernelArgs: []string{"net.ifnames=0"},
 		QEMUArgs: []string{"-nic", "user,model=virtio-net-pci,restrict=on,guestfwd=tcp:" + apiAddress + ":6443-cmd:" +
 			command(t, "socat").Path + " - TCP:127.0.0.1:" + c.port},
 		Files: files.With(guest.Files{
@@ -33,17 +34,19 @@ func (c *controlPlane) nodeOptions(t *testing.T, name string, suite guest.Suite,
 	}
 }
 
-// join starts what takes long as a service, so that the nodes work side by side.
+// join loads the NIC's driver itself, since udev may still be busy when the boot has finished.
 func (n node) join() {
-	n.Sh(`nic=$(basename /sys/class/net/e*)
-		ip address add 10.0.2.15/24 dev "$nic"
-		ip link set "$nic" up
-		systemd-run --unit=join sh -ec 'ctr -n k8s.io images import ` + imagePath + `; systemctl start kubelet'`)
+	n.Sh(`modprobe virtio_net
+		ip address add 10.0.2.15/24 dev eth0
+		ip link set eth0 up
+		curl --silent --show-error --insecure --max-time 60 https://` + apiAddress + `:6443/livez
+		ctr -n k8s.io images import ` + imagePath + `
+		systemctl start kubelet`)
 }
 
-// podLog is what "kubectl logs" would show, after a line that names the container's run.
+// podLog is what "kubectl logs -c apply" would show, after a line that names the container's run.
 func (n node) podLog(pod object) string {
-	return n.Run("tail -v -n +1 $(ls -v /var/log/pods/*_" + pod.Metadata.UID + "/nodeboot/*.log | tail -n 1) </dev/null").Stdout
+	return n.Run("tail -v -n +1 $(ls -v /var/log/pods/*_" + pod.Metadata.UID + "/apply/*.log | tail -n 1) </dev/null").Stdout
 }
 
 func (n node) applying() bool {
@@ -51,5 +54,5 @@ func (n node) applying() bool {
 }
 
 func (n node) killContainer() {
-	n.Sh(`kill -KILL $(pgrep -xf '/nodeboot pod run')`)
+	n.Sh(`kill -KILL $(pgrep -xf '/nodeboot pod deliver')`)
 }

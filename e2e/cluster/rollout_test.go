@@ -3,7 +3,7 @@
 package cluster
 
 import (
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,7 +25,7 @@ sysctls: {net.core.somaxconn: 6000, kernel.msgmax: 16384}
 kubelet: {config: {maxPods: 77, authentication: {x509: {clientCAFile: /etc/kubernetes/missing.crt}}}}
 `
 	standby = "components: [nodeboot/standby]\n"
-	// hasty leaves readiness alone to hold a change back.
+	// hasty lets a change go on if its pod is Ready for even a moment.
 	hasty = `patches: [{target: {kind: DaemonSet}, patch: '[{"op": "remove", "path": "/spec/minReadySeconds"}]'}]` + "\n"
 )
 
@@ -42,9 +42,10 @@ func TestManifestsMakeAPodOnEveryNode(t *testing.T) {
 		return output(t, c.kubectl("get", "daemonset/nodeboot", "--output=jsonpath={.spec.template}"))
 	}
 	c.deploy(t, good, standby+hasty)
-	assert.Contains(t, template(), `"standby"`)
+	assert.NotContains(t, template(), `"deliver"`)
 	c.deploy(t, good, "")
 	before := template()
+	assert.Contains(t, before, `"deliver"`)
 	c.deploy(t, bad, "")
 	assert.NotEqual(t, before, template(), "a change to the document must roll the pods")
 }
@@ -151,21 +152,16 @@ func (s story) rollBadChange(t *testing.T) {
 	s.deploy(t, bad, hasty)
 	first, second := s.firstTo(t, "fail its apply", func(n node) bool { return n.Run("grep -qx 1 /var/lib/nodeboot-pod/*.status").Code == 0 })
 	failed, starts := s.list(t, "pods")[first.name], first.Starts("kubelet.service")
-	eventually(t, "the probe to say why", func() bool { return strings.Contains(s.events(t, failed), "this pod's apply failed") })
-	eventually(t, "the pod to say so", func() bool { return strings.Contains(first.podLog(failed), "never be Ready") })
-	log := first.podLog(failed)
+	// The container fails too. Each later run of it tells the same story, and does not try again.
+	var log string
+	eventually(t, "the container's third run", func() bool {
+		log = first.podLog(failed)
+		return regexp.MustCompile(`(?s)/[2-9]\.log <==.*will not try again`).MatchString(log)
+	})
 	t.Log(log)
 	assert.Contains(t, log, "missing.crt")
 	assert.Contains(t, log, "The change was undone.")
 	assert.Contains(t, first.Sh(pod.Program+" verify -o line"), "ok: ", "verify alone would let the change go on")
-
-	// A new container of that pod tells the same story, and does not try again.
-	first.killContainer()
-	eventually(t, "the container to start again", func() bool {
-		again := first.podLog(failed)
-		return again != log && strings.Contains(again, "never be Ready")
-	})
-	assert.Contains(t, first.podLog(failed), "The change was undone.")
 	s.assertGoodSettings(t)
 	assert.Equal(t, starts, first.Starts("kubelet.service"))
 	assert.Equal(t, 2, second.Starts("kubelet.service"))

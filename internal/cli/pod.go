@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 
@@ -32,7 +33,7 @@ func (a *app) podCommand() *cobra.Command {
 			return nil
 		}})
 	}
-	add("run", "Install nodeboot on the host, have it apply once, and stay", a.runPod)
+	add("deliver", "Install nodeboot on the host, and have it apply once for this pod", deliver)
 	add("apply", "Apply and record the outcome; "+pod.Unit+" runs this", func(ctx context.Context, p pod.Pod) error {
 		return p.Apply(ctx)
 	})
@@ -42,14 +43,14 @@ func (a *app) podCommand() *cobra.Command {
 		}
 		return p.Ready(ctx)
 	})
-	add("standby", "Do nothing, so that a first change can roll like any other", func(ctx context.Context, _ pod.Pod) error {
+	add("idle", "Keep a container up for its probe", func(ctx context.Context, _ pod.Pod) error {
 		<-ctx.Done()
 		return nil
 	})
 	return cmd
 }
 
-func (a *app) runPod(ctx context.Context, p pod.Pod) error {
+func deliver(ctx context.Context, p pod.Pod) error {
 	payload, err := pod.ReadPayload(podConfigDir)
 	if err != nil {
 		return err
@@ -58,14 +59,12 @@ func (a *app) runPod(ctx context.Context, p pod.Pod) error {
 		return err
 	}
 	bus := &systemd.Bus{}
-	err = p.Deliver(ctx, bus, payload)
-	bus.Close()
-	if err != nil {
+	defer bus.Close()
+	if err := p.Deliver(ctx, bus, payload); err != nil {
 		return err
 	}
-	if p.Applied() != nil {
-		a.progress("The apply did not succeed, so this pod will never be Ready. Roll out a mended configuration, or delete the pod to try again.")
+	if err := p.Applied(); err != nil {
+		return fmt.Errorf("%w\n  This pod will not try again. Roll out a mended configuration, or delete the pod", err)
 	}
-	<-ctx.Done() // exiting would only have the kubelet start the container again
 	return nil
 }

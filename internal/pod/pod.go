@@ -97,7 +97,7 @@ func (p Pod) Applied() error {
 	case err != nil:
 		return err
 	case !bytes.Equal(status, []byte("0")):
-		return fmt.Errorf("this pod's apply failed with exit status %s; its log says why", status)
+		return fmt.Errorf("this pod's apply failed with exit status %s", status)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ spec:
     type: RollingUpdate
     rollingUpdate:
       maxUnavailable: 1
+  # Long enough for the probe to catch a service that fails soon after its restart.
   minReadySeconds: 45
   template:
     metadata:
@@ -31,10 +32,28 @@ spec:
       # verify reads the sysctls of the namespaces that it runs in.
       hostNetwork: true
       hostIPC: true
-      containers:
-        - name: nodeboot
+      # A kubelet that restarts, as it does in an apply, briefly calls a running container Ready
+      # without asking its probe. It never does that for a pod whose init container has not succeeded.
+      initContainers:
+        - name: apply
           image: example.com/nodeboot:dev
-          args: [pod, run]
+          args: [pod, deliver]
+          env:
+            - name: NODEBOOT_POD_UID
+              valueFrom:
+                fieldRef: {fieldPath: metadata.uid}
+          securityContext:
+            privileged: true
+            readOnlyRootFilesystem: true
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
+          volumeMounts:
+            - {name: config, mountPath: /config, readOnly: true}
+      containers:
+        - name: verify
+          image: example.com/nodeboot:dev
+          args: [pod, idle]
           env:
             - name: NODEBOOT_POD_UID
               valueFrom:
@@ -51,8 +70,6 @@ spec:
             failureThreshold: 2
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-          volumeMounts:
-            - {name: config, mountPath: /config, readOnly: true}
       volumes:
         - name: config
           configMap: {name: nodeboot}

@@ -5,5 +5,5 @@ kind: Component
 patches:
   - target: {kind: DaemonSet, labelSelector: app.kubernetes.io/name=nodeboot}
     patch: |
-      - {op: replace, path: /spec/template/spec/containers/0/args, value: [pod, standby]}
+      - {op: remove, path: /spec/template/spec/initContainers}
       - {op: remove, path: /spec/template/spec/containers/0/readinessProbe}
