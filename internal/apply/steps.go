@@ -13,11 +13,11 @@ import (
 )
 
 func (r *run) do(ctx context.Context, action plan.Action) error {
-	switch {
-	case action.Verb == plan.ReloadSystemd:
+	switch action.Verb {
+	case plan.ReloadSystemd:
 		r.Progress("reloading systemd: %s", action.Why)
 		return r.reload(ctx)
-	case action.Verb == plan.RereadLogind:
+	case plan.RereadLogind:
 		r.Progress("having logind read its files: %s", action.Why)
 		return r.SetDelay(ctx, r.Plan.Goal.Delay)
 	}

@@ -61,16 +61,15 @@ func (r *run) takeBack(ctx context.Context, action plan.Action) error {
 	case plan.ReloadSystemd:
 		return r.reload(ctx)
 	case plan.RereadLogind:
-		if r.Live.LogindErr != nil {
-			return nil
+		if r.Live.LogindErr == nil {
+			return r.Services.RereadLogind(ctx)
 		}
-		return r.Services.RereadLogind(ctx)
-	default:
-		if r.shuttingDown(ctx) {
-			return nil
+	case plan.Restart:
+		if !r.shuttingDown(ctx) {
+			return r.restart(ctx, action.Unit, r.before(action.Unit).HoldsLock)
 		}
-		return r.restart(ctx, action.Unit, r.before(action.Unit).HoldsLock)
 	}
+	return nil
 }
 
 // Recover rolls back a change that a crash cut short, if there is one.

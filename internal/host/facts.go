@@ -1,4 +1,4 @@
-// Package host reads facts about a node, from its files and from what is running. It changes nothing.
+// Package host reads facts about a node, from its files and from what is running. It writes only its own cache.
 //
 // The baseline is the host without nodeboot's files, and without the logind file that the kubelet writes.
 package host

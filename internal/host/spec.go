@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 )
@@ -62,7 +61,7 @@ func ParsePin(text string) (rlimit.Resource, rlimit.Limit, error) {
 	if err := json.Unmarshal([]byte(text), &entry); err != nil {
 		return "", rlimit.Limit{}, fmt.Errorf("an entry of process.rlimits: %w", err)
 	}
-	return rlimit.Resource(strings.ToLower(strings.TrimPrefix(entry.Type, "RLIMIT_"))), entry.Limit, nil
+	return rlimit.FromOCIType(entry.Type), entry.Limit, nil
 }
 
 // seek enters the next object and stops before the value of key.

@@ -132,7 +132,7 @@ func (p *planner) pinsToHandOver() []specs.POSIXRlimit {
 		managed bool
 	)
 	for _, pin := range p.basePins() {
-		r := rlimit.Resource(strings.ToLower(strings.TrimPrefix(pin.Type, "RLIMIT_")))
+		r := rlimit.FromOCIType(pin.Type)
 		if limit, ok := p.Goal.Limits[r]; ok && p.specIsGenerated() {
 			if managed = true; !p.handsOver(r, limit) {
 				continue

@@ -31,6 +31,11 @@ func (r Resource) Directive() string { return "Limit" + strings.ToUpper(string(r
 // OCIType is the resource's name in a runtime spec.
 func (r Resource) OCIType() string { return "RLIMIT_" + strings.ToUpper(string(r)) }
 
+// FromOCIType is the reverse of OCIType. The result need not be a managed resource.
+func FromOCIType(name string) Resource {
+	return Resource(strings.ToLower(strings.TrimPrefix(name, "RLIMIT_")))
+}
+
 // Amount is one side of a limit.
 type Amount uint64
 

@@ -29,7 +29,7 @@ func TestFetchInclude(t *testing.T) {
 
 	data, err := FetchInclude(t.Context(), root, "/srv/a pool.yaml", sumOf("other"))
 	require.ErrorIs(t, err, ErrHashMismatch)
-	assert.ErrorContains(t, err, sumOf("pool"))
+	require.ErrorContains(t, err, sumOf("pool"))
 	assert.Nil(t, data)
 
 	for url, want := range map[string]string{

@@ -165,7 +165,7 @@ func TestAPipeDoesNotHang(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	for _, name := range append(Names(), "", "file:x") {
-		assert.NoError(t, Check(name, "http://127.0.0.1:8080/"))
+		require.NoError(t, Check(name, "http://127.0.0.1:8080/"))
 	}
 	for _, tt := range []struct{ name, endpoint, want string }{
 		{"config-drive", "", "Did you mean configdrive?"},

@@ -64,7 +64,7 @@ func TestLimitsBoundMemory(t *testing.T) {
 
 			require.Len(t, report, 1)
 			assert.Equal(t, diag.Invalid, report[0].Severity)
-			assert.ErrorContains(t, report[0], tt.want)
+			require.ErrorContains(t, report[0], tt.want)
 			// All that was ever allocated bounds what was live at once.
 			assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(48<<20))
 		})

@@ -137,7 +137,7 @@ func TestPackProblems(t *testing.T) {
 			require.NotEmpty(t, report)
 			last := report[len(report)-1]
 			assert.Equal(t, tt.severity, last.Severity)
-			assert.ErrorContains(t, last, tt.want)
+			require.ErrorContains(t, last, tt.want)
 			assert.Equal(t, report.Failed(), packed.Data == nil)
 			assert.NotContains(t, fmt.Sprint(report), secret)
 		})

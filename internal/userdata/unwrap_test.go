@@ -276,7 +276,7 @@ func TestUnwrapFaults(t *testing.T) {
 			assert.Len(t, docs, tt.docs)
 			require.Len(t, report, 1)
 			assert.Equal(t, tt.severity, report[0].Severity)
-			assert.ErrorContains(t, report[0], tt.want)
+			require.ErrorContains(t, report[0], tt.want)
 			assert.NotEmpty(t, report[0].Fix)
 		})
 	}
