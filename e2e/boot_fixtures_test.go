@@ -59,7 +59,7 @@ func bootDocument(nofile int, period string) string {
 // bootPack returns what `nodeboot pack` makes of the parts on this machine.
 func bootPack(t *testing.T, flags string, parts ...string) string {
 	t.Helper()
-	args := append([]string{"run", "-trimpath", "-ldflags=-s -w", "../cmd/nodeboot", "pack"}, strings.Fields(flags)...)
+	args := append([]string{"run", "-ldflags=-s -w", "../cmd/nodeboot", "pack"}, strings.Fields(flags)...)
 	for i, content := range parts {
 		path := filepath.Join(t.TempDir(), fmt.Sprint("part", i+1))
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))

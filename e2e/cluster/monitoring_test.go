@@ -25,7 +25,7 @@ func TestPromtoolAcceptsTheRules(t *testing.T) {
 
 func TestMonitorsFollowATree(t *testing.T) {
 	nodeboot, tree, collector := filepath.Join(t.TempDir(), "nodeboot"), t.TempDir(), t.TempDir()
-	output(t, command(t, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", nodeboot, project+"/cmd/nodeboot"))
+	output(t, command(t, "go", "build", "-ldflags=-s -w", "-o", nodeboot, project+"/cmd/nodeboot"))
 	require.NoError(t, os.CopyFS(tree, os.DirFS(project+"/testdata/hosts/kubeadm")))
 	output(t, command(t, nodeboot, "apply", "--root", tree))
 	scrape := startNodeExporter(t, collector)

@@ -60,7 +60,7 @@ func Build(t *testing.T, pkg string) File {
 	defer built.Unlock()
 	if _, ok := built.programs[pkg]; !ok {
 		path := filepath.Join(t.TempDir(), "program")
-		cmd := exec.Command(tool(t, "go"), "build", "-trimpath", "-ldflags=-s -w", "-o", path, pkg)
+		cmd := exec.Command(tool(t, "go"), "build", "-ldflags=-s -w", "-o", path, pkg)
 		cmd.Dir = moduleRoot(t)
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH=amd64")
 		output(t, cmd)
