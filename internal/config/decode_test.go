@@ -94,6 +94,7 @@ func TestDecodeNamesPlaceCauseAndFix(t *testing.T) {
 		"sysctls: {net.ipv4.ip_forward: true}":                                                        `Write 1 for true`,
 		"include: [{url: 'http://example.com/a', sha256: " + strings.Repeat("a", 64) + "}]":           `not an HTTPS URL`,
 		"include: [{url: /a}]":                                                                        `needs both url and sha256`,
+		"kubelet: {args: " + strings.Repeat("a ", 9000) + "}":                                         `limit of 16 KiB`,
 		"host: {}\nhost: {}":                                                                          `:4: host: the key is also on line 3`,
 		"shutdown:\n\tgracePeriod: 5s":                                                                `:4: .*tab`,
 		"host: &a [*a]":                                                                               `refers to itself`,

@@ -50,7 +50,10 @@ func (d *decoder) kubeletArgs(f field) []kubelet.Entry {
 	if d.removes(f, f.key) {
 		return nil
 	}
-	var typed []kubelet.Text
+	var (
+		typed []kubelet.Text
+		size  int
+	)
 	add := func(item field) {
 		if item.Kind != yaml.ScalarNode {
 			d.invalid(item, "wrong-type", "expected an argument, found "+describe(item.Node),
@@ -61,12 +64,18 @@ func (d *decoder) kubeletArgs(f field) []kubelet.Entry {
 		if block {
 			item.place.Line = item.Line + 1 // the text starts below the |
 		}
+		size += len(item.Value)
 		typed = append(typed, kubelet.Text{Text: item.Value, Place: item.place, Block: block})
 	}
 	if f.Kind == yaml.SequenceNode {
 		d.items(f, add)
 	} else {
 		add(f)
+	}
+	const longest = 16 << 10 // bounds the work that one string can cause
+	if size > longest {
+		d.invalid(f, "too-large", "the arguments are longer than the limit of 16 KiB", "Move settings to kubelet.config, or split them over several documents.")
+		return nil
 	}
 	entries, problems := kubelet.DecodeArgs(typed)
 	d.problems.Add(problems...)
