@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, e2e_all]
+  build-tags: [e2e, e2e_all, bench]
 linters:
   default: standard
   enable:

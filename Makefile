@@ -30,7 +30,7 @@ test: ## everything that needs only Go
 
 lint:
 	CGO_ENABLED=0 golangci-lint run
-	CGO_ENABLED=0 $(GO) vet -tags e2e,e2e_all ./...
+	CGO_ENABLED=0 $(GO) vet -tags e2e,e2e_all,bench ./...
 
 e2e: ## the core scenarios, in real guests
 	CGO_ENABLED=0 $(GO) test -tags e2e -count=1 -parallel 2 -timeout 22m -v ./e2e/...
@@ -44,3 +44,16 @@ clean:
 include images/images.mk
 
 include images/kubernetes.mk
+
+.PHONY: bench fuzz
+
+bench: build ## the figures in docs/performance.md; needs what e2e needs
+	CGO_ENABLED=0 $(GO) test -run '^$$' -bench . ./internal/containerd
+	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -timeout 30m -v -bench . ./e2e/bench
+
+FUZZTIME ?= 10m
+
+fuzz: ## each fuzz target in turn; an input that fails is kept under the package's testdata/fuzz
+	@grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' internal | sort | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; CGO_ENABLED=0 $(GO) test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit 1; \
+	done

@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,6 +40,11 @@ func TestApplyMendsAFaultyNode(t *testing.T) {
 		assert.Contains(t, limits.Message, "LimitNOFILE")
 		assert.Equal(t, "fail", delay.Status)
 		assert.Contains(t, delay.Message, vendorLogind)
+
+		printed := g.Run("nodeboot verify").Stdout
+		for _, excerpt := range readmeExcerpts(t) {
+			assert.Contains(t, printed, excerpt, "the README shows real output")
+		}
 	})
 
 	g.Step("apply with no configuration mends both", func(t *testing.T) {
@@ -106,4 +113,14 @@ func TestApplyMendsAFaultyNode(t *testing.T) {
 		g.PowerOff()
 		assert.True(t, g.Exists(drained))
 	})
+}
+
+// readmeExcerpts returns the pieces of verify's output that the README shows.
+func readmeExcerpts(t *testing.T) []string {
+	readme, err := os.ReadFile("../README.md")
+	require.NoError(t, err)
+	_, shown, _ := strings.Cut(string(readme), "$ sudo nodeboot verify\n...\n")
+	shown, _, found := strings.Cut(shown, "...\n```")
+	require.True(t, found)
+	return strings.Split(shown, "...\n")
 }

@@ -1,0 +1,68 @@
+// Package bench measures the built binary. It imports none of it, since a child's peak memory counts its parent's.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// binary is where `make build` puts it.
+const binary = "../../bin/nodeboot"
+
+// documents writes n documents of about 1.6 KiB, each with keys of its own.
+func documents(b *testing.B, n int) string {
+	var text strings.Builder
+	for i := range n {
+		text.WriteString("---\napiVersion: nodeboot/v1\nkind: NodebootConfig\ncontainerd: {limits: {nofile: high}}\nshutdown: {gracePeriod: 60s}\n")
+		fmt.Fprintf(&text, "kubelet:\n  args: [--max-pods=%d, '--kube-reserved=cpu=200m,memory=500Mi']\n  config: {podPidsLimit: 4096}\nsysctls:\n", i+1)
+		for j := range 36 {
+			fmt.Fprintf(&text, "  net.ipv4.conf.if%03d-%02d.rp_filter: 2\n", i, j)
+		}
+	}
+	path := filepath.Join(b.TempDir(), "node.yaml")
+	require.NoError(b, os.WriteFile(path, []byte(text.String()), 0o644))
+	return path
+}
+
+func run(b *testing.B, args ...string) (time.Duration, float64) {
+	cmd, began := exec.Command(binary, args...), time.Now()
+	out, err := cmd.CombinedOutput()
+	require.NoError(b, err, "%s", out)
+	return time.Since(began), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// BenchmarkValidate runs validate in turn with version, and reports medians.
+func BenchmarkValidate(b *testing.B) {
+	for _, input := range []struct{ name, path string }{
+		{"sample", "../../testdata/node.yaml"},
+		{"16KiB", documents(b, 10)},
+		{"160KiB", documents(b, 100)},
+	} {
+		b.Run(input.name, func(b *testing.B) {
+			var ratios, millis, peaks []float64
+			for b.Loop() {
+				base, _ := run(b, "version")
+				took, peak := run(b, "validate", input.path)
+				ratios, millis, peaks = append(ratios, float64(took)/float64(base)), append(millis, took.Seconds()*1000), append(peaks, peak)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median(millis), "ms")
+			b.ReportMetric(median(ratios), "x-version")
+			b.ReportMetric(median(peaks), "peak-MiB")
+		})
+	}
+}
