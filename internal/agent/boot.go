@@ -123,7 +123,7 @@ func (s *survey) boot(ctx context.Context, instance *state.Instance, fresh []use
 func (s *survey) chooseUserData(ctx context.Context, instance *state.Instance, fresh []userdata.Document, input diag.Report) (loaded, diag.Report, error) {
 	with := func(docs []userdata.Document) (loaded, error) {
 		s.stack.userData = docs
-		l := s.decoder.loadUnattended(ctx, s.stack, s.in.State)
+		l := s.decoder.load(ctx, s.stack, &s.in.State)
 		return l, s.configure(ctx, l)
 	}
 	var withFresh diag.Report
