@@ -39,13 +39,16 @@ func TestFirstBoot(t *testing.T) {
 		assertBootVerified(t, g, "configdrive")
 		assert.NotContains(t, g.ReadFile("/proc/mounts"), "/dev/vdb")
 	})
+}
 
-	g.Step("a FAT NoCloud drive", func(t *testing.T) {
-		g.Options.Drives = []guest.Drive{{Label: "CIDATA", FAT: true, Files: map[string]string{
-			"meta-data": "instance-id: fat\n",
-			"user-data": bootDocument(44000, "54s"),
-		}}}
-		g.Reboot()
+func TestBootFromAFATDrive(t *testing.T) {
+	t.Parallel()
+	g := guest.Boot(t, guest.Options{Files: bootImage(t), Drives: []guest.Drive{{Label: "CIDATA", FAT: true, Files: map[string]string{
+		"meta-data": "instance-id: fat\n",
+		"user-data": bootDocument(44000, "54s"),
+	}}}})
+
+	g.Step("the first pod has the user-data's settings", func(t *testing.T) {
 		assertCameUpWith(t, g, 44000, "54s")
 		assertBootVerified(t, g, "nocloud")
 	})
@@ -61,17 +64,19 @@ func TestFirstBoot(t *testing.T) {
 		assert.Equal(t, "47000", g.Property("containerd", "LimitNOFILE"))
 		assert.Equal(t, "4321\n", g.ReadFile("/proc/sys/fs/inotify/max_user_instances"))
 	})
+}
 
-	g.Step("without the part handler, cloud-init does complain", func(t *testing.T) {
-		g.Sh("rm " + bootTmpfiles + "; cloud-init clean --logs")
-		userData := bootPack(t, "--for openstack", guest.Document(""))
-		g.Options.CloudInit, g.Options.Drives = true, []guest.Drive{bootConfigDrive("last", userData)}
-		g.Reboot()
-
-		status := g.Run("cloud-init status --long")
-		assert.Equal(t, 2, status.Code)
-		assert.Contains(t, status.Stdout, "application/vnd.nodeboot+yaml")
+// The control for the exit status of 0 in TestFirstBoot.
+func TestCloudInitComplainsWithoutThePartHandler(t *testing.T) {
+	t.Parallel()
+	drive := bootConfigDrive("first", bootPack(t, "--for openstack", guest.Document("")))
+	g := guest.Boot(t, guest.Options{
+		Suite: guest.Trixie, CloudInit: true, Drives: []guest.Drive{drive},
+		Files: guest.Files{guest.KubeletWantsPath: guest.Absent()},
 	})
+	status := g.Run("cloud-init status --wait --long")
+	assert.Equal(t, 2, status.Code)
+	assert.Contains(t, status.Stdout, "application/vnd.nodeboot+yaml")
 }
 
 const bootMetadataUnit = `[Service]
