@@ -12,7 +12,6 @@ import (
 	"github.com/nodeboot/nodeboot/internal/containerd"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
-	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/state"
@@ -157,22 +156,7 @@ func (a Agent) attended(ctx context.Context, req Request) (*survey, Outcome) {
 	p := plan.Make(s.in)
 	maps.Copy(l.applied, asSaved(s.in.Save))
 	p.State.Applied, p.State.Undone = l.applied, nil
-	return s, planned(p, s.problems, p.Problems, s.selfProblems(p))
-}
-
-// selfProblems points out a kubelet unit that would run a nodeboot which may not stay where it is.
-func (s *survey) selfProblems(p plan.Plan) diag.Report {
-	if s.in.Wiring.Carrier == layout.NoKubelet || !p.Touches(host.UnitDropIn(s.in.Wiring.KubeletUnit)) {
-		return nil
-	}
-	if !s.Root.Exists(s.in.Self) {
-		return diag.Report{diag.Newf(diag.Note, "not-installed", diag.In(s.in.Self), "nodeboot is not in this tree yet, and the kubelet gets its settings only once it is")}
-	}
-	if !slices.Contains(installPaths(), s.in.Self) {
-		return diag.Report{diag.Newf(diag.Warning, "not-installed", diag.In(s.in.Self), "the kubelet's unit will run nodeboot from here at each start").
-			Fixf("Keep it there, or install it as %s and apply again.", installPaths()[1])}
-	}
-	return nil
+	return s, planned(p, s.problems, p.Problems, s.selfProblems(p), s.treeProblems(req))
 }
 
 // Plan works out what Apply would do.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply",
 		Short: "Change the node, prove it, and undo what fails",
 		Long: `Writes the files, reloads and restarts only what needs it, and checks the live node.
-Running containers are never stopped. A change that breaks a healthy service is undone.
+Containers run on through the restarts. A change that breaks a healthy service is undone.
 
 Documents given with -f are saved as ` + agent.LocalFile + `, so that the next boot keeps
 them. With --root they are saved in ` + agent.ConfDir + `.`,
@@ -45,6 +46,12 @@ them. With --root they are saved in ` + agent.ConfDir + `.`,
 			})
 		},
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if strings.HasSuffix(err.Error(), "--dry-run") {
+			return diag.Newf(diag.Invalid, "usage", diag.Place{}, "%v", err).Fixf("\"nodeboot plan\" shows what apply would do.")
+		}
+		return err
+	})
 	filesFlag(cmd, &files)
 	t.addFlags(cmd)
 	overrideFlags(cmd, &req)

@@ -104,6 +104,9 @@ func (d *decoder) record(f field, known handlers) {
 		}
 		names := slices.Sorted(maps.Keys(known))
 		fix := "The keys here are " + strings.Join(names, ", ") + "."
+		if inner, ok := map[string]string{"containerd": "limits", "kubelet": "config"}[f.key]; ok {
+			fix = fmt.Sprintf("Did you mean %s.%s.%s? %s", f.key, inner, printable(name), fix)
+		}
 		if near := diag.Closest(name, names); near != "" {
 			fix = fmt.Sprintf("Did you mean %q?", near)
 		}

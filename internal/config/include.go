@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/nodeboot/nodeboot/internal/diag"
 )
 
@@ -24,6 +26,10 @@ func (d *decoder) includes(f field) {
 		return
 	}
 	d.items(f, func(item field) {
+		if item.Kind == yaml.ScalarNode {
+			d.invalid(item, "missing-key", "an include needs both url and sha256", "Write it like {url: https://example.com/pool.yaml, sha256: HASH}.")
+			return
+		}
 		include, before := Include{Place: item.place}, len(d.problems)
 		d.record(item, handlers{
 			"url":    func(f field) { include.URL = d.includeURL(f) },

@@ -1,6 +1,9 @@
 package config
 
 import (
+	"strings"
+	"unicode/utf8"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
@@ -68,6 +71,7 @@ func (d *decoder) kubeletArgs(f field) []kubelet.Entry {
 		typed = append(typed, kubelet.Text{Text: item.Value, Place: item.place, Block: block})
 	}
 	if f.Kind == yaml.SequenceNode {
+		f.Content = rejoinAtCommas(f.Content)
 		d.items(f, add)
 	} else {
 		add(f)
@@ -80,4 +84,22 @@ func (d *decoder) kubeletArgs(f field) []kubelet.Entry {
 	entries, problems := kubelet.DecodeArgs(typed)
 	d.problems.Add(problems...)
 	return entries
+}
+
+// rejoinAtCommas mends [--node-labels=a=b,c=d], which YAML reads as two items. No one means a second
+// argument by text that follows a flag's value with neither a space nor a dash.
+func rejoinAtCommas(items []*yaml.Node) (joined []*yaml.Node) {
+	isPlain := func(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 }
+	for _, item := range items {
+		if len(joined) > 0 {
+			last := joined[len(joined)-1]
+			adjacent := item.Line == last.Line && item.Column == last.Column+utf8.RuneCountInString(last.Value)+1
+			if adjacent && isPlain(last) && isPlain(item) && strings.HasPrefix(last.Value, "-") && strings.Contains(last.Value, "=") && !strings.HasPrefix(item.Value, "-") {
+				last.Value += "," + item.Value
+				continue
+			}
+		}
+		joined = append(joined, item)
+	}
+	return joined
 }

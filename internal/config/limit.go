@@ -159,7 +159,7 @@ func (d *decoder) workable(r rlimit.Resource, f field, l rlimit.Limit) bool {
 		d.invalid(f, "bad-limit", fmt.Sprintf("the kernel allows at most %s open files", rlimit.MaxNrOpen), "Lower the limit; high is enough for most databases.")
 		return false
 	case r == rlimit.NoFile && l.Soft < fewestFiles:
-		d.invalid(f, "bad-limit", fmt.Sprintf("containers cannot start with %s open files", l.Soft), "Give at least 1024. For no limit, write infinity.")
+		d.invalid(f, "bad-limit", fmt.Sprintf("containers cannot start with %s open files", l.Soft), "Give at least 1024. For plenty, write high.")
 		return false
 	case r == rlimit.Stack && l.Soft < smallestStack:
 		d.invalid(f, "bad-limit", fmt.Sprintf("programs cannot start with a stack of %s bytes", l.Soft), "Sizes are in bytes, not in the KiB of ulimit -s. The usual stack is 8Mi.")

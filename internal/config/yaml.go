@@ -65,7 +65,7 @@ func (e *expander) expand(n *yaml.Node, depth int, aliased bool) (*yaml.Node, er
 	case n.Kind == yaml.AliasNode:
 		return e.expand(n.Alias, depth+1, true)
 	}
-	plain := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value, Line: n.Line + e.offset}
+	plain := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value, Line: n.Line + e.offset, Column: n.Column}
 	for _, child := range n.Content {
 		child, err := e.expand(child, depth+1, aliased)
 		if err != nil {

@@ -156,8 +156,8 @@ func (r *router) addField(e Entry, flag Flag) {
 	}
 	if host, ok := r.shadowingFlag(flag, e); ok && (host.Key != e.Key || host.Value != e.Value) && e.Value != emptyMap {
 		r.report.Add(diag.Newf(diag.Failure, "shadowed-by-flag", e.Place,
-			"%s would have no effect, as the flag %s at %v outranks it", e.name(), host.name(), host.Place).
-			Fixf("Remove that flag, or set %s under kubelet.args, which comes after it.", host.name()))
+			"%s would have no effect, as the flag %s (%v) outranks it", e.name(), host.name(), host.Place).
+			Fixf("Set %s under kubelet.args, which comes after it, or remove that flag if it is yours.", host.name()))
 		return
 	}
 	if host, ok := r.shadowingDropIn(e); ok {

@@ -121,7 +121,7 @@ func TestRefusalsNameTheFileInTheWay(t *testing.T) {
 	}{
 		"containerd.service.d/zzz.conf:2: .*LimitNOFILE=4096": {files{"/etc/systemd/system/containerd.service.d/zzz.conf": "[Service]\nLimitNOFILE=4096"}, "containerd: {limits: {nofile: high}}"},
 		"/etc/sysctl.d/zzz.conf:1: .*gives 7":                 {files{"/etc/sysctl.d/zzz.conf": "-vm/swappiness = 7"}, "sysctls: {vm.swappiness: 1}"},
-		"--max-pods at /etc/default/kubelet:1":                {files{extraArgs: "KUBELET_EXTRA_ARGS=--max-pods=5"}, maxPods},
+		"--max-pods ./etc/default/kubelet:1":                  {files{extraArgs: "KUBELET_EXTRA_ARGS=--max-pods=5"}, maxPods},
 		"/k/zzz.conf:3: .*gives 5":                            {files{extraArgs: "KUBELET_EXTRA_ARGS=--config-dir=/k", "/k/zzz.conf": kubeletHead + "maxPods: 5"}, maxPods},
 		"kubelet.service.d/zzz.conf:2: .*keep nodeboot's":     {files{"/etc/systemd/system/kubelet.service.d/zzz.conf": "[Service]\nEnvironmentFile=/etc/default/kubelet"}, maxPods},
 		"through /opt/start.sh":                               {files{"/etc/systemd/system/kubelet.service.d/a.conf": "[Service]\nExecStart=\nExecStart=/opt/start.sh"}, maxPods},

@@ -80,7 +80,7 @@ func TestKnowsTheLayouts(t *testing.T) {
 
 // The decoder has no list of its keys, but names those of a section when it meets a strange one there.
 func TestHasTheDecodersKeys(t *testing.T) {
-	listed := regexp.MustCompile(`^The keys here are (.*)\.$`)
+	listed := regexp.MustCompile(`The keys here are (.*)\.$`)
 	sections := 0
 	var walk func(s schema.Schema, within string)
 	walk = func(s schema.Schema, within string) {
