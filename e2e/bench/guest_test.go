@@ -21,11 +21,14 @@ printf '[Login]\nInhibitDelayMaxSec=45\n' >/etc/systemd/logind.conf.d/00-shell.c
 systemctl daemon-reload
 systemctl kill --signal=HUP systemd-logind`
 
-const rounds = 15
+const rounds = 9
 
 // TestInAGuest reports times and judges none. It is a test only because the harness takes a *testing.T.
 func TestInAGuest(t *testing.T) {
 	g := guest.Boot(t, guest.Options{Files: guest.Files{
+		// Stated, or the default would give way to the shell lines' drop-in.
+		"/etc/nodeboot/conf.d/image.yaml": guest.Text(guest.Document("containerd: {limits: {nofile: high}}")),
+
 		"/root/0.yaml": guest.Text(guest.Document("containerd: {limits: {nofile: 65536}}\nshutdown: {gracePeriod: 60s}")),
 		"/root/1.yaml": guest.Text(guest.Document("containerd: {limits: {nofile: 131072}}\nshutdown: {gracePeriod: 90s}")),
 	}})
