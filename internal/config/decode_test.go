@@ -55,7 +55,7 @@ func TestDecode(t *testing.T) {
 		"shutdown: {gracePeriod: 45s}\nkubelet: {args: --shutdownGracePeriodCriticalPods=5s, config: {shutdownGracePeriod: 45s}}": "shutdown.periods=45s, the last 5s for critical pods",
 		"kubelet: {args: [--max-pods=58, --node-ip, 10.0.0.1]}":                                                                   "kubelet.args.node-ip=10.0.0.1; kubelet.config.maxPods=58",
 		"sysctls: {net/ipv4/conf/eth0.100/rp_filter: 2, net.ipv4.tcp_rmem: \"1\\t2  3\"}":                                         "sysctls.net.ipv4.conf.eth0/100.rp_filter=2; sysctls.net.ipv4.tcp_rmem=1 2 3",
-		"kubelet: {args: [--node-labels=a=b,v=2,c=d,--max-pods=1, pod-max-pids=2]}":                                               "kubelet.args.node-labels=a=b,c=d,v=2; kubelet.config.maxPods=1; kubelet.config.podPidsLimit=2",
+		"kubelet: {args: [--node-labels=a=b,v=2,c=d,--max-pods=1, pod-max-pids=2]}":                                               "kubelet.args.node-labels=a=b,v=2,c=d; kubelet.config.maxPods=1; kubelet.config.podPidsLimit=2",
 		"host: {kubernetesVersion: 1.30}":                                                                                         "host.kubernetesVersion=1.30",
 		"kubelet:\n#  config: {}":                                                                                                 "",
 	} {
