@@ -3,7 +3,6 @@ package verify
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
@@ -80,11 +79,6 @@ func Run(s Subject) []Check {
 		results = append(results, result)
 	}
 	return results
-}
-
-// Any reports whether a check has one of these statuses.
-func Any(checks []Check, statuses ...Status) bool {
-	return slices.ContainsFunc(checks, func(c Check) bool { return slices.Contains(statuses, c.Status) })
 }
 
 const runApply = "nodeboot apply"
