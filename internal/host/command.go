@@ -8,6 +8,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // Command is a unit's ExecStart, with its variables filled in.
@@ -39,14 +40,14 @@ func ReadCommand(root rootfs.Root, u Unit) (Command, error) {
 		return c, err
 	}
 	whole, inner := regexp.MustCompile(`^\$[A-Za-z_]\w*$`), regexp.MustCompile(`\$\$|\$\{\w+\}`)
-	for _, w := range splitWords(strings.TrimLeft(c.ExecStart.Value, "-+!@:")) {
-		if whole.MatchString(w.text) {
-			v := env[w.text[1:]]
-			c.Words = appendWords(c.Words, v.place, splitWords(v.value)...)
-			c.Variable, c.VariableValue, c.AfterVariable = w.text[1:], v.value, len(c.Words)
+	for _, w := range unitfile.SplitWords(strings.TrimLeft(c.ExecStart.Value, "-+!@:")) {
+		if whole.MatchString(w.Text) {
+			v := env[w.Text[1:]]
+			c.Words = appendWords(c.Words, v.place, unitfile.SplitWords(v.value)...)
+			c.Variable, c.VariableValue, c.AfterVariable = w.Text[1:], v.value, len(c.Words)
 			continue
 		}
-		w.text = inner.ReplaceAllStringFunc(w.text, func(ref string) string {
+		w.Text = inner.ReplaceAllStringFunc(w.Text, func(ref string) string {
 			if ref == "$$" {
 				return "$"
 			}
@@ -63,9 +64,9 @@ func ReadCommand(root rootfs.Root, u Unit) (Command, error) {
 	return c, nil
 }
 
-func appendWords(list []kubelet.Text, start diag.Place, words ...word) []kubelet.Text {
+func appendWords(list []kubelet.Text, start diag.Place, words ...unitfile.Word) []kubelet.Text {
 	for _, w := range words {
-		list = append(list, kubelet.Text{Text: w.text, Place: diag.Place{Source: start.Source, Line: start.Line + w.below}})
+		list = append(list, kubelet.Text{Text: w.Text, Place: diag.Place{Source: start.Source, Line: start.Line + w.Below}})
 	}
 	return list
 }
@@ -85,7 +86,7 @@ func Environment(root rootfs.Root, u Unit) (map[string]string, error) {
 func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag.Place, error) {
 	env, late := map[string]variable{}, map[string]diag.Place{}
 	for _, o := range u.All("Environment") {
-		for _, w := range appendWords(nil, o.Place, splitWords(o.Value)...) {
+		for _, w := range appendWords(nil, o.Place, unitfile.SplitWords(o.Value)...) {
 			if name, value, ok := strings.Cut(w.Text, "="); ok {
 				env[name] = variable{value, w.Place}
 			}
@@ -102,10 +103,10 @@ func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag
 			if err != nil {
 				return nil, nil, err
 			}
-			for _, a := range parseEnvFile(text) {
-				env[a.name] = variable{a.value, diag.Place{Source: file, Line: a.line}}
+			for _, a := range unitfile.ParseEnv(text) {
+				env[a.Name] = variable{a.Value, diag.Place{Source: file, Line: a.Line}}
 				if o.Outranks {
-					late[a.name] = o.Place
+					late[a.Name] = o.Place
 				}
 			}
 		}

@@ -1,25 +1,19 @@
 package host
 
 import (
-	"math"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"gopkg.in/ini.v1"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // LogindDropIn is nodeboot's file for logind.
 const LogindDropIn = "/etc/systemd/logind.conf.d/" + OwnName
-
-// Forever is the time span "infinity", as far as a Duration reaches.
-const Forever = math.MaxInt64 / time.Microsecond * time.Microsecond
 
 // Delay is one InhibitDelayMaxSec, and the file that sets it. logind's own default has no file.
 type Delay struct {
@@ -56,7 +50,7 @@ func readLogind(root rootfs.Root) (Logind, error) {
 		if login["HandlePowerKey"] != "" {
 			l.PowerKey = diag.In(file)
 		}
-		value, ok := parseTimeSpan(login["InhibitDelayMaxSec"])
+		value, ok := unitfile.ParseTimeSpan(login["InhibitDelayMaxSec"])
 		if !ok {
 			continue
 		}
@@ -80,45 +74,4 @@ func loginSection(text string) map[string]string {
 		return nil
 	}
 	return file.Section("Login").KeysHash()
-}
-
-// parseTimeSpan reads systemd's notation: "30", "1min 30s", "infinity".
-func parseTimeSpan(text string) (time.Duration, bool) {
-	if text == "infinity" || text == "" {
-		return Forever, text != ""
-	}
-	term := regexp.MustCompile(`^(\d*\.?\d+)\s*([a-z]*)\s*`)
-	var total float64
-	for text != "" {
-		m := term.FindStringSubmatch(text)
-		if m == nil || timeUnit(m[2]) == 0 {
-			return 0, false
-		}
-		n, _ := strconv.ParseFloat(m[1], 64)
-		total, text = total+n*float64(timeUnit(m[2])), strings.TrimPrefix(text, m[0])
-	}
-	if total >= float64(Forever) {
-		return Forever, true
-	}
-	return time.Duration(total).Round(time.Microsecond), true
-}
-
-func timeUnit(name string) time.Duration {
-	switch name {
-	case "us", "usec":
-		return time.Microsecond
-	case "ms", "msec":
-		return time.Millisecond
-	case "", "s", "sec", "second", "seconds":
-		return time.Second
-	case "m", "min", "minute", "minutes":
-		return time.Minute
-	case "h", "hr", "hour", "hours":
-		return time.Hour
-	case "d", "day", "days":
-		return 24 * time.Hour
-	case "w", "week", "weeks":
-		return 7 * 24 * time.Hour
-	}
-	return 0
 }

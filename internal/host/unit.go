@@ -3,12 +3,12 @@ package host
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // Unit is the baseline of a service: its files, without nodeboot's drop-in.
@@ -90,9 +90,9 @@ func (u *Unit) read(root rootfs.Root, file string, common Option) error {
 	if err != nil {
 		return err
 	}
-	for _, a := range parseUnit(text) {
-		if a.section == "Service" {
-			common.Name, common.Value, common.Place = a.name, a.value, diag.Place{Source: file, Line: a.line}
+	for _, a := range unitfile.Parse(text) {
+		if a.Section == "Service" {
+			common.Name, common.Value, common.Place = a.Name, a.Value, diag.Place{Source: file, Line: a.Line}
 			u.Options = append(u.Options, common)
 		}
 	}
@@ -118,34 +118,9 @@ func (u Unit) Limit(r rlimit.Resource) (rlimit.Limit, Option, bool) {
 		if o.Name != r.Directive() {
 			continue
 		}
-		if limit, ok := ParseUnitLimit(r, o.Value); ok {
+		if limit, ok := unitfile.ParseLimit(r, o.Value); ok {
 			return limit, o, true
 		}
 	}
 	return rlimit.Limit{}, Option{}, false
-}
-
-// ParseUnitLimit reads the value of a Limit directive.
-func ParseUnitLimit(r rlimit.Resource, value string) (rlimit.Limit, bool) {
-	softText, hardText, isPair := strings.Cut(value, ":")
-	if !isPair {
-		hardText = softText
-	}
-	soft, softOK := unitAmount(r, softText)
-	hard, hardOK := unitAmount(r, hardText)
-	return rlimit.Limit{Soft: soft, Hard: hard}, softOK && hardOK && soft <= hard
-}
-
-func unitAmount(r rlimit.Resource, text string) (rlimit.Amount, bool) {
-	if text == "infinity" {
-		return rlimit.Infinity, true
-	}
-	shift := 0
-	if r.IsSize() && text != "" {
-		if i := strings.IndexByte("BKMGTPE", text[len(text)-1]); i >= 0 {
-			text, shift = text[:len(text)-1], 10*i
-		}
-	}
-	n, err := strconv.ParseUint(text, 10, 64-shift)
-	return rlimit.Amount(n << shift), err == nil
 }

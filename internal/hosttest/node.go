@@ -21,6 +21,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/systemd"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // The node's units.
@@ -152,7 +153,7 @@ func (n *Node) Reload(context.Context) error {
 		if limit, _, ok := baseline.Limit(rlimit.NoFile); ok {
 			unit.Limits[rlimit.NoFile] = limit
 		}
-		if limit, ok := host.ParseUnitLimit(rlimit.NoFile, n.find(host.UnitDropIn(name), `LimitNOFILE=(.*)`)); ok {
+		if limit, ok := unitfile.ParseLimit(rlimit.NoFile, n.find(host.UnitDropIn(name), `LimitNOFILE=(.*)`)); ok {
 			unit.Limits[rlimit.NoFile] = limit
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // carryByEnvironment has prestart add the arguments through a variable, anew at each start.
@@ -34,12 +35,12 @@ func (p *planner) carryByEnvironment(delivery kubelet.Delivery) {
 		p.prestartLine(),
 		"EnvironmentFile=-" + layout.EnvFile,
 	}
-	env := host.EnvLine(host.AddedVariable, p.Goal.AddedArgs())
+	env := unitfile.EnvLine(host.AddedVariable, p.Goal.AddedArgs())
 	command, blocker := w.Command, w.Command.Outranked
 	switch {
 	case len(command.Words) == 0 || w.Obstacle != nil:
 	case p.variableSuffices():
-		env += host.EnvLine(command.Variable, strings.TrimSpace(command.VariableValue+" "+p.Goal.AddedArgs()))
+		env += unitfile.EnvLine(command.Variable, strings.TrimSpace(command.VariableValue+" "+p.Goal.AddedArgs()))
 	default:
 		restated := strings.ReplaceAll(strings.TrimSpace(command.ExecStart.Value), "\n", " ")
 		lines = append(lines, "ExecStart=", "ExecStart="+restated+" $"+host.AddedVariable)
@@ -84,5 +85,5 @@ func (g Goal) AddedArgs() string {
 	for i, arg := range g.Args {
 		words[i] = arg.String()
 	}
-	return host.JoinWords(words)
+	return unitfile.JoinWords(words)
 }

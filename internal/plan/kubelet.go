@@ -11,6 +11,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // kubelet plans the kubelet's fields and flags, and what carries them to it.
@@ -72,7 +73,7 @@ func (p *planner) keepKubeletFiles() {
 
 // prestartLine lets the unit start even if nodeboot fails, or is gone.
 func (p *planner) prestartLine() string {
-	return "ExecStartPre=-" + strings.ReplaceAll(host.JoinWords([]string{p.in.Self}), "%", "%%") + " prestart"
+	return "ExecStartPre=-" + strings.ReplaceAll(unitfile.JoinWords([]string{p.in.Self}), "%", "%%") + " prestart"
 }
 
 func (p *planner) skipped(asked bool, message, fix string) {

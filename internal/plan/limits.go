@@ -8,6 +8,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // limits plans what containers inherit from the runtime.
@@ -45,18 +46,10 @@ func (p *planner) limits() {
 		p.Settings = append(p.Settings, s)
 		p.Goal.Limits[r] = asked.Limit
 		if !p.handsOver(r, asked.Limit) {
-			p.unitLines[unit] = append(p.unitLines[unit], limitLine(r, asked.Limit))
+			p.unitLines[unit] = append(p.unitLines[unit], unitfile.LimitLine(r, asked.Limit))
 		}
 	}
 	p.refuseTightening()
-}
-
-// limitLine writes one number where it can, which every systemd reads.
-func limitLine(r rlimit.Resource, l rlimit.Limit) string {
-	if l.Soft == l.Hard {
-		return r.Directive() + "=" + l.Hard.String()
-	}
-	return r.Directive() + "=" + l.String()
 }
 
 // baselineLimit is what containers would get without nodeboot, if any file says so.
@@ -175,7 +168,7 @@ func (p *planner) inherited(r rlimit.Resource) (rlimit.Limit, bool) {
 func (p *planner) writtenLimit(r rlimit.Resource) (rlimit.Limit, bool) {
 	_, rest, _ := strings.Cut(string(p.in.Facts.Files[host.UnitDropIn(p.in.Wiring.RuntimeUnit)].Content), "\n"+r.Directive()+"=")
 	value, _, _ := strings.Cut(rest, "\n")
-	return host.ParseUnitLimit(r, value)
+	return unitfile.ParseLimit(r, value)
 }
 
 // RaisedSoftCause explains a limit that Received changes.

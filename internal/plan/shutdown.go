@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 // shutdownByDefaultSince is the first kubelet that gets graceful shutdown without being asked.
@@ -110,22 +110,11 @@ func (p *planner) logind() {
 	if !files.Outranks {
 		p.Goal.Delay = delay
 	} else if files.Others.Value != delay {
-		p.outranked(s, files.Others.Place, "InhibitDelayMaxSec="+timeSpan(files.Others.Value))
+		p.outranked(s, files.Others.Place, "InhibitDelayMaxSec="+unitfile.TimeSpan(files.Others.Value))
 	}
 	if baseline.Origin.Source != "" {
 		s = s.Over(baseline)
 	}
 	p.Settings = append(p.Settings, s)
-	p.own(host.LogindDropIn, publicMode, "[Login]\nInhibitDelayMaxSec="+timeSpan(delay)+"\n")
-}
-
-func timeSpan(d time.Duration) string {
-	switch {
-	case d == host.Forever:
-		return "infinity"
-	case d%time.Second == 0:
-		return fmt.Sprint(int64(d / time.Second))
-	default:
-		return fmt.Sprintf("%dus", d.Microseconds())
-	}
+	p.own(host.LogindDropIn, publicMode, "[Login]\nInhibitDelayMaxSec="+unitfile.TimeSpan(delay)+"\n")
 }

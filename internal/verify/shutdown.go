@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/config"
-	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/systemd"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
 func silentLogind(err error) Check {
@@ -28,7 +28,7 @@ func delay(s Subject) Check {
 		cause = "logind has not read its files since they changed"
 	}
 	switch {
-	case live.Logind.Delay == host.Forever && need > 0:
+	case live.Logind.Delay == unitfile.Forever && need > 0:
 		return is(Fail, "logind waits for ever, which the kubelet reads as no time at all\n%s", cause).fix("give InhibitDelayMaxSec a number, or run %s", runApply)
 	case live.Logind.Delay < need && !s.Plan.ManagesDelay():
 		return is(Fail, "logind waits %s, the kubelet needs %s\n%s", waits, config.Seconds(need), cause).

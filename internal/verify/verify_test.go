@@ -12,6 +12,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/systemd"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
@@ -32,7 +33,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		}},
 		{"containerd.limits", verify.Pending, "not running", func(n node) { n.Units[hosttest.Containerd].PID = 0 }},
 		{"logind.delay", verify.Fail, "waits 5s, the kubelet needs 45s\nlogind has not read", func(n node) { n.Login.Delay = 5 * time.Second }},
-		{"logind.delay", verify.Fail, "reads as no time", func(n node) { n.Login.Delay = host.Forever }},
+		{"logind.delay", verify.Fail, "reads as no time", func(n node) { n.Login.Delay = unitfile.Forever }},
 		{"logind.delay", verify.Fail, "not installed", silent(systemd.ErrLogindAbsent)},
 		{"logind.delay", verify.Fail, "masked", silent(systemd.ErrLogindMasked)},
 		{"logind.delay", verify.Fail, "does not answer", silent(systemd.ErrLogindHung)},

@@ -1,0 +1,62 @@
+package unitfile
+
+import "strings"
+
+// Word is a piece of a value, and how many lines below the value's start it stands.
+type Word struct {
+	Text  string
+	Below int
+}
+
+// SplitWords cuts at blanks outside quotes. A backslash takes the next character as it is.
+func SplitWords(value string) []Word {
+	var (
+		words        []Word
+		text         []byte
+		quote        byte
+		open         bool
+		below, start int
+	)
+	for i := 0; i < len(value); i++ {
+		c := value[i]
+		if c == '\n' {
+			below, c = below+1, ' '
+		}
+		if quote == 0 && (c == ' ' || c == '\t' || c == '\r') {
+			if open {
+				words, text, open = append(words, Word{string(text), start}), nil, false
+			}
+			continue
+		}
+		if !open {
+			open, start = true, below
+		}
+		switch {
+		case c == '\\' && i+1 < len(value):
+			i++
+			text = append(text, value[i])
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case quote != 0 && c == quote:
+			quote = 0
+		default:
+			text = append(text, c)
+		}
+	}
+	if open {
+		words = append(words, Word{string(text), start})
+	}
+	return words
+}
+
+// JoinWords returns a variable's value that systemd splits into exactly these words.
+func JoinWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, w := range words {
+		quoted[i] = w
+		if w == "" || strings.ContainsAny(w, " \t\r\"'\\") {
+			quoted[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(w) + `"`
+		}
+	}
+	return strings.Join(quoted, " ")
+}
