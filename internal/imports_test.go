@@ -13,8 +13,8 @@ import (
 
 // floors lists the packages from the bottom up. A package may import only those on lower floors.
 var floors = [][]string{
-	{"diag", "rlimit", "rootfs", "sysctl"},
-	{"containerd", "kubelet", "source", "systemd", "userdata"},
+	{"diag", "rlimit", "rootfs", "sysctl", "yamltree"},
+	{"containerd", "kubelet", "source", "systemd", "unitfile", "userdata"},
 	{"config", "host", "state"},
 	{"layout"},
 	{"plan", "schema", "hosttest"},
@@ -25,7 +25,7 @@ var floors = [][]string{
 }
 
 // pure lists the packages that decide, and so may not reach the world themselves.
-var pure = []string{"config", "kubelet", "plan", "verify"}
+var pure = []string{"config", "kubelet", "plan", "unitfile", "verify"}
 
 func floorOf(name string) int {
 	return slices.IndexFunc(floors, func(floor []string) bool { return slices.Contains(floor, name) })

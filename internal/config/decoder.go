@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // decoder walks one document. It notes each problem and carries on, so that one run finds them all.
@@ -48,10 +49,10 @@ func (d *decoder) set(f field, key string, value Value) {
 // removes handles a null or a blank, and reports whether f was one. A blank is not taken for a null:
 // it is what is left when the lines under a key are commented out, or a template variable is unset.
 func (d *decoder) removes(f field, key string) bool {
-	if isNull(f.Node) && !isBlank(f.Node) {
+	if yamltree.IsNull(f.Node) && !isBlank(f.Node) {
 		d.set(f, key, nil)
 	}
-	return isNull(f.Node)
+	return yamltree.IsNull(f.Node)
 }
 
 // leaf wraps the reader of a single value with the handling of null.

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // Include names documents that live elsewhere, pinned by the hash of their file.
@@ -22,7 +23,7 @@ type Include struct {
 func (i Include) IsFile() bool { return !strings.HasPrefix(i.URL, "https://") }
 
 func (d *decoder) includes(f field) {
-	if isNull(f.Node) {
+	if yamltree.IsNull(f.Node) {
 		return
 	}
 	d.items(f, func(item field) {

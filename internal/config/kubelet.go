@@ -71,7 +71,7 @@ func (d *decoder) kubeletArgs(f field) []kubelet.Entry {
 		typed = append(typed, kubelet.Text{Text: item.Value, Place: item.place, Block: block})
 	}
 	if f.Kind == yaml.SequenceNode {
-		f.Content = rejoinAtCommas(f.Content)
+		f.Node = &yaml.Node{Kind: f.Kind, Content: rejoinAtCommas(f.Content)}
 		d.items(f, add)
 	} else {
 		add(f)
@@ -99,7 +99,7 @@ func rejoinAtCommas(items []*yaml.Node) (joined []*yaml.Node) {
 				continue
 			}
 		}
-		joined = append(joined, item)
+		joined = append(joined, new(*item))
 	}
 	return joined
 }

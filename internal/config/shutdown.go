@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // ShutdownMode says how much a document decides about graceful shutdown.
@@ -56,7 +57,7 @@ type shutdownParts struct {
 }
 
 func (d *decoder) shutdownSection(f field) {
-	if f.Kind == yaml.ScalarNode && !isNull(f.Node) {
+	if f.Kind == yaml.ScalarNode && !yamltree.IsNull(f.Node) {
 		if !strings.EqualFold(f.Value, unmanaged) {
 			d.invalid(f, "bad-value", fmt.Sprintf("%q is not a shutdown setting", f.Value),
 				"Write the word unmanaged, or keys such as \"gracePeriod: 45s\" or \"enabled: false\" on the lines below.")

@@ -4,9 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // resolve finds the flag that a name means. For a field that has no flag, it makes one up that has no name.
@@ -129,10 +128,9 @@ func syntaxOf(s *Shape) syntax {
 
 // addStructured reads a list that no flag syntax covers, as YAML or JSON.
 func (p *argsParser) addStructured(key string, arg Arg) {
-	var doc yaml.Node
-	d := decoder{}
-	if yaml.Unmarshal([]byte("["+strings.TrimSuffix(strings.TrimPrefix(arg.Value, "["), "]")+"]"), &doc) == nil {
-		d.leaf(key, doc.Content[0], shapeAt(key), arg.Place)
+	var d decoder
+	if list, err := yamltree.Parse([]byte("["+strings.TrimSuffix(strings.TrimPrefix(arg.Value, "["), "]")+"]"), 0); err == nil {
+		d.leaf(key, list, shapeAt(key), arg.Place)
 	}
 	if len(d.entries) == 0 {
 		p.fail(arg.Place, "Give it a JSON list in single quotes, or set "+configPrefix+key+".",

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // What a kubelet's configuration file starts with.
@@ -37,12 +38,12 @@ func ParseFile(path string, data []byte) (File, error) {
 	if json.Valid(data) { // JSON may escape a slash, which the YAML library does not take
 		data = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, "/").Replace(string(data)))
 	}
-	var doc yaml.Node
-	if err := yaml.Unmarshal(data, &doc); err != nil {
+	root, err := yamltree.Parse(data, 0)
+	if err != nil {
 		return File{Path: path}, fmt.Errorf("%s: %w", path, err)
 	}
 	d := decoder{source: path, lenient: true}
-	d.document(&doc)
+	d.document(root)
 	if len(d.report) > 0 {
 		first := d.report[0]
 		return File{Path: path}, errors.New(first.Place.String() + ": " + first.Message)
@@ -50,26 +51,19 @@ func ParseFile(path string, data []byte) (File, error) {
 	return File{Path: path, Entries: d.entries}, nil
 }
 
-// decoder flattens YAML into entries.
+// decoder flattens a tree from yamltree into entries.
 type decoder struct {
 	source  string
 	lenient bool // for a host's file, whose faults are not ours to refuse
-	visited int
 	entries []Entry
 	report  diag.Report
 }
-
-// maxNodes bounds the work that aliases can cause, and the depth of one that contains itself.
-const maxNodes = 20_000
 
 func (d *decoder) at(node *yaml.Node) diag.Place {
 	return diag.Place{Source: d.source, Line: node.Line}
 }
 
 func (d *decoder) fail(id string, place diag.Place, key, cause, fix string) {
-	if d.visited > maxNodes {
-		return // what follows from giving up is no fault of the input
-	}
 	if !d.lenient {
 		key = strings.TrimSuffix(configPrefix+key, ".")
 	}
@@ -79,30 +73,8 @@ func (d *decoder) fail(id string, place diag.Place, key, cause, fix string) {
 	d.report.Add(diag.Newf(diag.Invalid, id, place, "%s", cause).Fixf("%s", fix))
 }
 
-// follow resolves an alias. Once the document has proved too large, everything is null.
-func (d *decoder) follow(node *yaml.Node) *yaml.Node {
-	if d.visited == maxNodes {
-		d.fail("bad-value", d.at(node), "", "there are too many values", "Look for aliases that repeat or contain each other.")
-	}
-	if d.visited++; d.visited > maxNodes {
-		return &yaml.Node{}
-	}
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
-func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
-
 func (d *decoder) document(node *yaml.Node) {
-	if node != nil && node.Kind == yaml.DocumentNode && len(node.Content) > 0 {
-		node = node.Content[0]
-	}
-	if node == nil {
-		return
-	}
-	if node = d.follow(node); isNull(node) {
+	if yamltree.IsNull(node) {
 		return
 	}
 	if node.Kind != yaml.MappingNode {
@@ -125,49 +97,27 @@ type member struct {
 	place diag.Place
 }
 
-// members returns a mapping's own keys, and then those that it merges in with "<<".
+// members returns a mapping's keys. In a host's file, the last use of a key wins.
 func (d *decoder) members(prefix string, node *yaml.Node) []member {
-	var own, merged []member
-	index := func(name string) int { return slices.IndexFunc(own, func(m member) bool { return m.name == name }) }
+	var members []member
+	index := map[string]int{}
 	for pair := range slices.Chunk(node.Content, 2) {
-		name, value := d.follow(pair[0]), d.follow(pair[1])
-		m := member{name.Value, value, d.at(pair[0])}
-		switch i := index(m.name); {
-		case name.ShortTag() == "!!merge":
-			merged = append(merged, d.merge(prefix, m)...)
-		case name.Kind != yaml.ScalarNode || strings.ContainsFunc(m.name, unprintable):
+		m := member{pair[0].Value, pair[1], d.at(pair[0])}
+		switch i, seen := index[m.name]; {
+		case pair[0].Tag == "!!merge":
+			d.fail("bad-value", m.place, prefix+m.name, "only a mapping can be merged", "Give it the alias of a mapping.")
+		case pair[0].Kind != yaml.ScalarNode || strings.ContainsFunc(m.name, unprintable):
 			d.fail("bad-value", m.place, strings.TrimSuffix(prefix, "."), "a key is not plain text", "Type the key again.")
-		case i < 0:
-			own = append(own, m)
+		case !seen:
+			index[m.name], members = len(members), append(members, m)
 		case d.lenient:
-			own[i] = m
+			members[i] = m
 		default:
 			d.fail("duplicate-key", m.place, prefix+m.name,
-				fmt.Sprintf("this is already set on line %d", own[i].place.Line), "Remove one of them.")
+				fmt.Sprintf("this is already set on line %d", members[i].place.Line), "Remove one of them.")
 		}
 	}
-	for _, m := range merged {
-		if index(m.name) < 0 {
-			own = append(own, m)
-		}
-	}
-	return own
-}
-
-func (d *decoder) merge(prefix string, m member) []member {
-	sources := []*yaml.Node{m.value}
-	if m.value.Kind == yaml.SequenceNode {
-		sources = m.value.Content
-	}
-	var merged []member
-	for _, source := range sources {
-		if source = d.follow(source); source.Kind == yaml.MappingNode {
-			merged = append(merged, d.members(prefix, source)...)
-		} else {
-			d.fail("bad-value", m.place, prefix+m.name, "only a mapping can be merged", "Give it the alias of a mapping.")
-		}
-	}
-	return merged
+	return members
 }
 
 // member flattens one key of a struct or map.
@@ -208,7 +158,7 @@ func (d *decoder) leaf(key string, node *yaml.Node, s *Shape, place diag.Place) 
 
 // value converts a node to the type s, or to whatever it holds if s is nil.
 func (d *decoder) value(key string, node *yaml.Node, s *Shape) any {
-	if isNull(node) {
+	if yamltree.IsNull(node) {
 		return nil
 	}
 	switch {
@@ -234,11 +184,11 @@ func (d *decoder) list(key string, node *yaml.Node, s *Shape) []any {
 	list := []any{}
 	for i, item := range node.Content {
 		if s == nil {
-			list = append(list, d.value(key, d.follow(item), nil))
+			list = append(list, d.value(key, item, nil))
 			continue
 		}
 		itemKey := fmt.Sprintf("%s[%d]", key, i)
-		if item = d.follow(item); isNull(item) && !d.lenient {
+		if yamltree.IsNull(item) && !d.lenient {
 			d.fail("bad-value", d.at(item), itemKey, "the item is empty", "Remove it, or give it a value.")
 		}
 		list = append(list, d.value(itemKey, item, s.Elem))

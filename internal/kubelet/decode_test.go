@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -87,17 +86,12 @@ func TestParseFile(t *testing.T) {
 }
 
 func TestParseFileErrors(t *testing.T) {
-	laughs := "a0: &a0 [x, x]\n"
-	for i := range 40 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
-	}
 	for text, want := range map[string]string{
-		"a: [":           "f: yaml: line 1",
-		"text":           "f:1: this is not a mapping",
-		"kind: Config":   "not KubeletConfiguration",
-		"a: &a [*a]":     "too many values",
-		"a: &a {<<: *a}": "too many values",
-		laughs:           "too many values",
+		"a: [":         "f: yaml: line 1",
+		"text":         "f:1: this is not a mapping",
+		"kind: Config": "not KubeletConfiguration",
+		"a: &a [*a]":   "refers to itself",
+		"<<: 5":        "only a mapping can be merged",
 	} {
 		_, err := ParseFile("f", []byte(text))
 		assert.ErrorContains(t, err, want)

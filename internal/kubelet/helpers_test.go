@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 func texts(source string, items ...string) []Text {
@@ -22,9 +22,9 @@ func texts(source string, items ...string) []Text {
 
 func decode(t *testing.T, text string) ([]Entry, diag.Report) {
 	t.Helper()
-	var doc yaml.Node
-	require.NoError(t, yaml.Unmarshal([]byte(text), &doc))
-	return Decode(&doc, "node.yaml")
+	root, err := yamltree.Parse([]byte(text), 0)
+	require.NoError(t, err)
+	return Decode(root, "node.yaml")
 }
 
 // wanted returns what a user asks for with this kubelet.config and these kubelet.args.

@@ -150,9 +150,9 @@ func readNodeConfig(root rootfs.Root, file string) (nodeConfig, error) {
 			}
 		}
 	}
-	data, err := root.ReadFile(file)
+	tree, err := readYAML(root, file)
 	if err == nil {
-		err = yaml.Unmarshal(data, &doc)
+		err = tree.Decode(&doc)
 	}
 	if err != nil {
 		return nodeConfig{}, err

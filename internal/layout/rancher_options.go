@@ -10,8 +10,10 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 const kubeletArgKey = "kubelet-arg"
@@ -40,7 +42,7 @@ func readRancherOptions(root rootfs.Root, words []kubelet.Text, fromEnv, usual s
 	flags := rancherFlags(words)
 	main := cmp.Or(fromEnv, flags.last("config"), usual)
 	if strings.Contains(main, "://") {
-		return flags, new(diag.Newf(diag.Failure, "host-unreadable", diag.Place{}, "the node's config.yaml comes from a URL, so nodeboot can neither read it nor add a drop-in").
+		return flags, new(diag.Newf(diag.Failure, host.Unreadable, diag.Place{}, "the node's config.yaml comes from a URL, so nodeboot can neither read it nor add a drop-in").
 			Fixf("Keep it in %s instead.", usual))
 	}
 	main = path.Join("/", main)
@@ -64,21 +66,14 @@ func readRancherOptions(root rootfs.Root, words []kubelet.Text, fromEnv, usual s
 
 // readFile follows the rule that "key" replaces what earlier files gave, and "key+" adds to it.
 func (o *rancherOptions) readFile(root rootfs.Root, file string, late bool) error {
-	data, err := root.ReadFile(file)
-	if err != nil {
+	doc, err := readYAML(root, file)
+	if err != nil || yamltree.IsNull(doc) {
 		return err
 	}
-	var doc yaml.Node
-	if err := yaml.Unmarshal(data, &doc); err != nil {
-		return err
-	}
-	if len(doc.Content) == 0 || doc.Content[0].ShortTag() == "!!null" {
-		return nil
-	}
-	if doc.Content[0].Kind != yaml.MappingNode {
+	if doc.Kind != yaml.MappingNode {
 		return errors.New("it is not a mapping")
 	}
-	for pair := range slices.Chunk(doc.Content[0].Content, 2) {
+	for pair := range slices.Chunk(doc.Content, 2) {
 		key, adds := strings.CutSuffix(pair[0].Value, "+")
 		if !adds {
 			delete(o.values, key)
@@ -115,37 +110,4 @@ func rancherFlags(words []kubelet.Text) rancherOptions {
 		o.values[key] = append(o.values[key], rancherValue{kubelet.Text{Text: value, Place: word.Place}, true})
 	}
 	return o
-}
-
-// scalars returns the items of a list, or a lone value as one item.
-func scalars(file string, node *yaml.Node) []kubelet.Text {
-	node = cmp.Or(node.Alias, node)
-	items := []*yaml.Node{node}
-	if node.Kind == yaml.SequenceNode {
-		items = node.Content
-	}
-	var texts []kubelet.Text
-	for _, item := range items {
-		if value := cmp.Or(item.Alias, item); value.Kind == yaml.ScalarNode && value.ShortTag() != "!!null" && value.Value != "" {
-			texts = append(texts, kubelet.Text{Text: strings.TrimSpace(value.Value), Place: diag.Place{Source: file, Line: item.Line}})
-		}
-	}
-	return texts
-}
-
-// filesIn lists a directory's files with these extensions in name order, apart from nodeboot's own.
-func filesIn(root rootfs.Root, dir string, extensions ...string) ([]string, error) {
-	entries, err := root.ReadDir(dir)
-	var files []string
-	for _, e := range entries {
-		if !e.IsDir() && e.Name() != ownYAML && slices.Contains(extensions, strings.ToLower(path.Ext(e.Name()))) {
-			files = append(files, path.Join(dir, e.Name()))
-		}
-	}
-	return files, err
-}
-
-func unreadable(file string, err error) *diag.Problem {
-	return new(diag.Newf(diag.Failure, "host-unreadable", diag.In(file), "cannot read the kubelet's settings from this file: %v", err).
-		Fixf("Mend the file, then run this again."))
 }

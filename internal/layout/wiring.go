@@ -26,9 +26,6 @@ const (
 	NodeConfig
 )
 
-// ownYAML is host.OwnName for directories that take only YAML.
-const ownYAML = "zz-nodeboot.yaml"
-
 // Files that prestart writes. They are under /run, so that none outlives nodeboot by more than a boot.
 const (
 	EnvFile    = "/run/nodeboot/kubelet.env"

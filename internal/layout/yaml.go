@@ -1,0 +1,58 @@
+package layout
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
+)
+
+// ownYAML is host.OwnName for directories that take only YAML.
+const ownYAML = "zz-nodeboot.yaml"
+
+// filesIn lists a directory's files with these extensions in name order, apart from nodeboot's own.
+func filesIn(root rootfs.Root, dir string, extensions ...string) ([]string, error) {
+	entries, err := root.ReadDir(dir)
+	var files []string
+	for _, e := range entries {
+		if !e.IsDir() && e.Name() != ownYAML && slices.Contains(extensions, strings.ToLower(path.Ext(e.Name()))) {
+			files = append(files, path.Join(dir, e.Name()))
+		}
+	}
+	return files, err
+}
+
+func readYAML(root rootfs.Root, file string) (*yaml.Node, error) {
+	data, err := root.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return yamltree.Parse(data, 0)
+}
+
+// scalars returns the items of a list, or a lone value as one item.
+func scalars(file string, node *yaml.Node) []kubelet.Text {
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
+	}
+	var texts []kubelet.Text
+	for _, item := range items {
+		if item.Kind == yaml.ScalarNode && !yamltree.IsNull(item) && item.Value != "" {
+			texts = append(texts, kubelet.Text{Text: strings.TrimSpace(item.Value), Place: diag.Place{Source: file, Line: item.Line}})
+		}
+	}
+	return texts
+}
+
+func unreadable(file string, err error) *diag.Problem {
+	return new(diag.Newf(diag.Failure, host.Unreadable, diag.In(file), "cannot read the kubelet's settings from this file: %v", err).
+		Fixf("Mend the file, then run this again."))
+}

@@ -1,0 +1,117 @@
+// Package yamltree reads YAML into a plain tree, so that no other package has to follow an alias or a merge key.
+package yamltree
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Bounds on a document once its aliases are written out. Real documents stay far below them.
+const (
+	maxAliasedNodes = 10_000
+	maxAliasedBytes = 1 << 20
+	maxDepth        = 32
+)
+
+// LimitError refuses a document that would cost too much to walk.
+type LimitError struct {
+	Line  int
+	cause string
+}
+
+func (e LimitError) Error() string { return e.cause }
+
+const (
+	tooManyAliases = "its YAML aliases expand to more than 10000 values or 1 MiB"
+	tooDeep        = "it is nested more than 32 levels deep, or an alias refers to itself"
+)
+
+// Parse returns the first document in text, which has linesBefore lines above it in its file.
+// An empty one is an empty mapping. A node that has aliases is in the tree several times, so it must not be changed.
+func Parse(text []byte, linesBefore int) (*yaml.Node, error) {
+	var file yaml.Node
+	if err := yaml.Unmarshal(text, &file); err != nil {
+		return nil, err
+	}
+	if len(file.Content) == 0 {
+		return &yaml.Node{Kind: yaml.MappingNode, Line: linesBefore + 1}, nil
+	}
+	e := expander{linesBefore: linesBefore}
+	return e.expand(file.Content[0], 0)
+}
+
+// IsNull reports whether a node is a null, written out or left blank.
+func IsNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
+
+type expander struct {
+	linesBefore  int
+	line         int // of the node that is being expanded
+	nodes, bytes int // reached through aliases so far
+}
+
+func (e *expander) expand(n *yaml.Node, depth int) (_ *yaml.Node, err error) {
+	n.Line += e.linesBefore
+	switch e.line = n.Line; {
+	case n.Kind == yaml.AliasNode:
+		return n.Alias, e.count(n.Alias, depth)
+	case depth > maxDepth:
+		return nil, LimitError{e.line, tooDeep}
+	}
+	for i, child := range n.Content {
+		if n.Content[i], err = e.expand(child, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	if n.Kind == yaml.MappingNode && slices.ContainsFunc(n.Content, isMergeKey) {
+		n.Content = inlineMerges(n.Content)
+	}
+	return n, nil
+}
+
+// count charges for what an alias brings. Its anchor has been expanded, unless the alias is inside it.
+func (e *expander) count(n *yaml.Node, depth int) error {
+	e.nodes++
+	e.bytes += len(n.Value)
+	switch {
+	case depth > maxDepth || n.Kind == yaml.AliasNode:
+		return LimitError{e.line, tooDeep}
+	case e.nodes > maxAliasedNodes || e.bytes > maxAliasedBytes:
+		return LimitError{e.line, tooManyAliases}
+	}
+	for _, child := range n.Content {
+		if err := e.count(child, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inlineMerges replaces each `<<` by the pairs that it brings. Keys that are written out win.
+// One that is given anything but mappings stays, as a key that no reader knows.
+func inlineMerges(pairs []*yaml.Node) []*yaml.Node {
+	var own, sources []*yaml.Node
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(pairs, 2) {
+		switch key, value := pair[0], pair[1]; {
+		case isMergeKey(key) && value.Kind == yaml.MappingNode:
+			sources = append(sources, value)
+		case isMergeKey(key) && value.Kind == yaml.SequenceNode && !slices.ContainsFunc(value.Content, isNotMapping):
+			sources = append(sources, value.Content...)
+		default:
+			own, seen[key.Value] = append(own, pair...), true
+		}
+	}
+	for _, source := range sources {
+		for pair := range slices.Chunk(source.Content, 2) {
+			if !seen[pair[0].Value] {
+				own, seen[pair[0].Value] = append(own, pair...), true
+			}
+		}
+	}
+	return own
+}
+
+func isMergeKey(n *yaml.Node) bool { return n.Tag == "!!merge" }
+
+func isNotMapping(n *yaml.Node) bool { return n.Kind != yaml.MappingNode }
