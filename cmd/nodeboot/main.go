@@ -3,8 +3,13 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 
 	"github.com/nodeboot/nodeboot/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+func main() {
+	// Package initialisation takes half of Go's usual first heap. With this, an ordinary run ends before any collection.
+	debug.SetGCPercent(200)
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

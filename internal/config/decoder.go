@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -75,7 +76,7 @@ func (d *decoder) pairs(f field, visit func(name string, child field)) {
 			"Put each key on a line of its own, indented, with a space after its colon.")
 		return
 	}
-	seen := map[string]int{}
+	seen := make(map[string]int, len(f.Content)/2)
 	for pair := range slices.Chunk(f.Content, 2) {
 		name := pair[0].Value
 		child := field{pair[1], strings.TrimPrefix(f.key+"."+printable(name), "."), diag.Place{Source: d.source, Line: pair[0].Line}}
@@ -175,6 +176,9 @@ func describe(n *yaml.Node) string {
 
 // printable escapes what a terminal would hide or act on.
 func printable(name string) string {
-	quoted := fmt.Sprintf("%+q", name)
+	if !strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return name
+	}
+	quoted := strconv.QuoteToASCII(name)
 	return quoted[1 : len(quoted)-1]
 }

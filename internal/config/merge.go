@@ -1,14 +1,17 @@
 package config
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
 
 // Merge layers documents, lowest first.
 func Merge(docs []Document) Settings {
-	merged := layers{}
+	most := 0
+	for _, doc := range docs {
+		most += len(doc.Settings)
+	}
+	merged := layers{make(Settings, 0, most), make(map[string]int, most)}
 	for _, doc := range docs {
 		for _, s := range doc.Settings {
 			if s.Value == nil {
@@ -18,34 +21,34 @@ func Merge(docs []Document) Settings {
 			}
 		}
 	}
-	settings := Settings(slices.Collect(maps.Values(merged)))
-	for _, s := range settings {
+	for _, s := range merged.top {
 		slices.Reverse(s.Shadows)
 	}
-	settings.Sort()
-	return settings
+	merged.top.Sort()
+	return merged.top
 }
 
 // layers holds each key's top setting. Its shadows run oldest first here, so that adding one is an append.
-type layers map[string]Setting
+type layers struct {
+	top   Settings
+	index map[string]int // into top, by key
+}
 
-func (l layers) set(s Setting) {
-	lower, ok := l[s.Key]
+func (l *layers) set(s Setting) {
+	i, ok := l.index[s.Key]
 	if !ok {
-		l[s.Key] = s
-		return
-	}
-	if !onlyConfirms(s, lower) {
+		l.index[s.Key], l.top = len(l.top), append(l.top, s)
+	} else if lower := l.top[i]; !onlyConfirms(s, lower) {
 		s.Shadows = append(lower.Shadows, Shadow{lower.Value, lower.Origin}) //nolint:gocritic // lower is dropped
-		l[s.Key] = s
+		l.top[i] = s
 	}
 }
 
 // remove leaves a null in place of each key that it removes, so that reports can say what hid the key.
-func (l layers) remove(null Setting) {
-	for key, lower := range l {
+func (l *layers) remove(null Setting) {
+	for _, lower := range l.top {
 		if lower.Value != nil && covers(null.Key, lower) {
-			l.set(Setting{Key: key, Origin: null.Origin})
+			l.set(Setting{Key: lower.Key, Origin: null.Origin})
 		}
 	}
 }

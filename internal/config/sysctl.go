@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -12,6 +13,7 @@ func (d *decoder) sysctls(f field) {
 	if d.removes(f, f.key) {
 		return
 	}
+	d.doc.Settings = slices.Grow(d.doc.Settings, len(f.Content)/2)
 	d.pairs(f, func(typed string, f field) {
 		name, ok := sysctl.ParseName(typed)
 		if !ok {

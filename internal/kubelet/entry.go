@@ -36,7 +36,8 @@ func ValueOf(tree any) Value {
 
 // String returns the value for people to read: a string loses its quotes.
 func (v Value) String() string {
-	if s, ok := v.tree().(string); ok {
+	var s string
+	if strings.HasPrefix(string(v), `"`) && json.Unmarshal([]byte(v), &s) == nil {
 		return s
 	}
 	return string(v)
