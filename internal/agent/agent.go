@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -107,14 +106,4 @@ func pause(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-func problemOf(err error) diag.Problem {
-	if problem, ok := errors.AsType[diag.Problem](err); ok {
-		return problem
-	}
-	problem := diag.Newf(diag.Failure, host.Unreadable, diag.Place{}, "%v", err)
-	if errors.Is(err, fs.ErrPermission) {
-		problem.ID = "needs-root"
-		return problem.Fixf("Run this as root.")
-	}
-	return problem.Fixf("Mend that, then run this again.")
-}
+func problemOf(err error) diag.Problem { return diag.From(err, host.Unreadable) }

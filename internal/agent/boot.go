@@ -156,8 +156,7 @@ func (s *survey) chooseUserData(ctx context.Context, instance *state.Instance, f
 
 func (s *survey) saveInstance(instance state.Instance) diag.Report {
 	if err := state.Save(s.Root, state.InstancePath, &instance); err != nil {
-		return diag.Report{diag.Newf(diag.Failure, "write-failed", diag.In(state.InstancePath), "cannot write: %v", err).
-			Fixf("Make room on that file system, or make it writable.")}
+		return diag.Report{diag.CannotWrite(state.InstancePath, err)}
 	}
 	return nil
 }

@@ -86,7 +86,6 @@ func (n node) hostFlagProblems() diag.Report {
 	_, problems := n.target.Check(kubelet.Entries(args))
 	problems = problems.AtLeast(diag.Invalid)
 	for i := range problems {
-		problems[i].Message = strings.TrimPrefix(problems[i].Message, "kubelet.args: ")
 		problems[i].Severity = diag.Failure
 	}
 	return problems

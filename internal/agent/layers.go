@@ -56,7 +56,7 @@ func (a Agent) readStack() (stack, error) {
 		case err != nil:
 			f.problems.Add(problemOf(err))
 		default:
-			f.docs, f.problems = Input{name, data}.documents()
+			f.docs, f.problems = documentsIn(userdata.Input{Name: name, Data: data})
 		}
 		s.files[name] = f
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/systemd"
+	"github.com/nodeboot/nodeboot/internal/userdata"
 	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
@@ -44,7 +45,7 @@ func onNode(t *testing.T, files map[string]string, story func(*testing.T, liveNo
 }
 
 func given(name, body string) agent.Request {
-	return agent.Request{Files: []agent.Input{{Name: name, Data: []byte(docHeader + body)}}}
+	return agent.Request{Files: []userdata.Input{{Name: name, Data: []byte(docHeader + body)}}}
 }
 
 func (n liveNode) try(req agent.Request) agent.Outcome {

@@ -85,13 +85,13 @@ func (a Agent) writeAtStart(files []plan.Resource) error {
 	for _, path := range []string{layout.EnvFile, layout.MergedCopy} {
 		if a.Root.Exists(path) && !slices.ContainsFunc(files, func(r plan.Resource) bool { return r.Path == path }) {
 			if err := a.Root.Remove(path); err != nil {
-				return err
+				return diag.CannotWrite(path, err)
 			}
 		}
 	}
 	for _, r := range files {
 		if err := a.Root.WriteFile(r.Path, r.Content, r.Mode); err != nil {
-			return err
+			return diag.CannotWrite(r.Path, err)
 		}
 	}
 	return nil

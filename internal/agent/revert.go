@@ -72,7 +72,7 @@ func (a Agent) forget() {
 	if len(stored.Sysctls) > 0 || stored.Reverted {
 		return // a run on the live host can still give those back, and a hook that was kept reads the mark
 	}
-	includes, _ := host.Glob(a.Root, state.IncludesDir+"/*")
+	includes, _ := a.Root.Glob(state.IncludesDir + "/*")
 	own := []string{
 		state.IncludesDir, state.DeferredPath, state.InstancePath, state.Path, state.Dir,
 		host.ProgramCache, path.Dir(host.ProgramCache), layout.EnvFile, layout.MergedCopy,

@@ -22,11 +22,11 @@ const savedFrom = "# Saved by nodeboot apply from "
 
 // overlay puts the user's files where a successful apply will save them, so that the plan
 // is the same before and after. It returns the files to save.
-func (a Agent) overlay(s stack, inputs []Input) []plan.Resource {
+func (a Agent) overlay(s stack, inputs []userdata.Input) []plan.Resource {
 	given, texts := map[string]file{}, map[string][]userdata.Document{}
 	target := ""
 	for _, in := range inputs {
-		docs, problems := in.documents()
+		docs, problems := documentsIn(in)
 		target = max(target, a.savePath(in)) // conf.d loads by name, so a file whose name sorts too early joins the one before it
 		f := given[target]
 		given[target] = file{append(f.docs, docs...), append(f.problems, problems...)}
@@ -50,7 +50,7 @@ func (a Agent) overlay(s stack, inputs []Input) []plan.Resource {
 }
 
 // savePath is local.yaml on a live host. In an image that would outrank user-data, so there it is in conf.d.
-func (a Agent) savePath(in Input) string {
+func (a Agent) savePath(in userdata.Input) string {
 	name := strings.TrimLeft(filepath.Base(in.Name), ".")
 	switch {
 	case a.Bus != nil:
@@ -64,7 +64,7 @@ func (a Agent) savePath(in Input) string {
 }
 
 // droppedKeys refuses to lose, unasked, what an earlier apply saved from some other file.
-func (d *decoder) droppedKeys(ctx context.Context, before, after file, inputs []Input) (problems diag.Report) {
+func (d *decoder) droppedKeys(ctx context.Context, before, after file, inputs []userdata.Input) (problems diag.Report) {
 	kept, _ := d.decode(ctx, after.docs)
 	keys := map[string]bool{}
 	for _, layer := range kept {
@@ -74,7 +74,7 @@ func (d *decoder) droppedKeys(ctx context.Context, before, after file, inputs []
 	}
 	for _, doc := range before.docs {
 		from := savedName(doc)
-		if slices.ContainsFunc(inputs, func(in Input) bool { return filepath.Base(in.Name) == from }) {
+		if slices.ContainsFunc(inputs, func(in userdata.Input) bool { return filepath.Base(in.Name) == from }) {
 			continue
 		}
 		layers, _ := d.decode(ctx, []userdata.Document{doc})

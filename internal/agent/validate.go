@@ -10,17 +10,18 @@ import (
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/state"
+	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
 // Validate merges and checks input with no host to look at. The host keys stand in for a version or layout that is not given.
-func Validate(ctx context.Context, inputs []Input, version kubelet.Version, layoutName string) diag.Report {
+func Validate(ctx context.Context, inputs []userdata.Input, version kubelet.Version, layoutName string) diag.Report {
 	var (
 		layers   []config.Document
 		problems diag.Report
 		d        = decoder{root: rootfs.Host(), reach: unrelated, fetched: map[string]*state.Include{}}
 	)
 	for _, in := range inputs {
-		docs, unwrapping := in.documents()
+		docs, unwrapping := documentsIn(in)
 		decoded, decoding := d.decode(ctx, docs)
 		layers = append(layers, decoded...)
 		problems.Add(append(unwrapping, decoding...)...)

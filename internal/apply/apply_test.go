@@ -19,6 +19,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
 const header = "apiVersion: nodeboot/v1\nkind: NodebootConfig\n"
@@ -30,7 +31,7 @@ var (
 )
 
 func request(body string) agent.Request {
-	return agent.Request{Files: []agent.Input{{Name: "node.yaml", Data: []byte(header + body)}}}
+	return agent.Request{Files: []userdata.Input{{Name: "node.yaml", Data: []byte(header + body)}}}
 }
 
 // faultyDisk asks before each change whether it may go ahead.

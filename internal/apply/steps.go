@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/systemd"
@@ -66,7 +65,7 @@ func (t Target) SetDelay(ctx context.Context, want time.Duration) error {
 	case silent != nil:
 		return systemd.SilentLogind(silent)
 	case logind.Delay != want:
-		return diag.Newf(diag.Failure, "logind-delay", diag.In(systemd.LogindUnit), "logind read its files, but reports a delay of %s and not %s", config.Seconds(logind.Delay), config.Seconds(want)).
+		return diag.Newf(diag.Failure, "logind-delay", diag.In(systemd.LogindUnit), "logind read its files, but reports a delay of %s and not %s", diag.Seconds(logind.Delay), diag.Seconds(want)).
 			Fixf("See what it reads with: systemd-analyze cat-config systemd/logind.conf")
 	}
 	return nil

@@ -33,7 +33,7 @@ func (r *run) setSysctls() error {
 // setSysctl reads the value back, since the kernel may take one and store another.
 func (t Target) setSysctl(name sysctl.Name, want string) error {
 	if err := t.Disk.SetValue(name.Path(), want); err != nil {
-		return causeOf(err)
+		return diag.Errno(err)
 	}
 	if got := t.sysctl(name); got != want {
 		return fmt.Errorf("it reports %q instead", got)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/state"
@@ -96,7 +97,7 @@ func (txn *transaction) stage() (err error) {
 			mode = state.DirMode
 		}
 		if err := txn.Disk.Mkdir(dir, mode); err != nil {
-			return &writeError{dir, err}
+			return diag.CannotWrite(dir, err)
 		}
 	}
 	for _, c := range txn.files {
@@ -107,7 +108,7 @@ func (txn *transaction) stage() (err error) {
 			err = txn.Disk.Keep(c.Path)
 		}
 		if err != nil {
-			return &writeError{c.Path, err}
+			return diag.CannotWrite(c.Path, err)
 		}
 	}
 	return txn.save(state.JournalPath, &txn.journal)
@@ -121,7 +122,7 @@ func (txn *transaction) swap() error {
 			step = txn.Disk.Remove
 		}
 		if err := step(c.Path); err != nil {
-			return &writeError{c.Path, err}
+			return diag.CannotWrite(c.Path, err)
 		}
 	}
 	return nil
@@ -133,7 +134,7 @@ func (txn *transaction) commit() error {
 		return nil
 	}
 	if err := txn.Disk.Remove(state.JournalPath); err != nil {
-		return &writeError{state.JournalPath, err}
+		return diag.CannotWrite(state.JournalPath, err)
 	}
 	txn.tidy(txn.journal)
 	return nil

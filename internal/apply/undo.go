@@ -98,11 +98,11 @@ func (t Target) Recover(ctx context.Context) diag.Report {
 
 // close ends a rollback. A service that has started since the journal was written may be running on the change.
 func (t Target) close(ctx context.Context, journal state.Journal) error {
+	if t.Services == nil {
+		journal.Units = nil // a tree has no services to ask
+	}
 	owed := map[string]state.Run{}
 	for name, started := range journal.Units {
-		if t.Services == nil {
-			break
-		}
 		unit, err := t.Services.Unit(ctx, name)
 		if err != nil {
 			return err
@@ -118,7 +118,7 @@ func (t Target) close(ctx context.Context, journal state.Journal) error {
 		}
 	}
 	if err := t.Disk.Remove(state.JournalPath); err != nil {
-		return &writeError{state.JournalPath, err}
+		return diag.CannotWrite(state.JournalPath, err)
 	}
 	t.removeDirs(journal.Dirs)
 	return nil
@@ -131,7 +131,7 @@ func (t Target) amendState(amend func(*state.State)) error {
 	}
 	amend(&stored)
 	if err := t.Disk.Mkdir(state.Dir, state.DirMode); err != nil { // a first change's rollback has taken it along
-		return &writeError{state.Dir, err}
+		return diag.CannotWrite(state.Dir, err)
 	}
 	return t.save(state.Path, &stored)
 }

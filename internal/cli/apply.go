@@ -66,14 +66,3 @@ func overrideFlags(cmd *cobra.Command, req *agent.Request) {
 	cmd.Flags().BoolVar(&req.Replace, "replace", false, "drop the keys that an earlier apply saved from a file of another name")
 	cmd.Flags().BoolVar(&req.Force, "force", false, "overwrite a file edited by hand, and allow a limit below present use")
 }
-
-// withRequest is withAgent for the commands that take -f.
-func (a *app) withRequest(cmd *cobra.Command, t target, timeout time.Duration, files []string, req agent.Request,
-	work func(context.Context, agent.Agent, agent.Request) error,
-) error {
-	var problems diag.Report
-	if req.Files, problems = a.readInputs(files); problems.Failed() {
-		return a.fail(cmd, problems)
-	}
-	return a.withAgent(cmd, t, timeout, func(ctx context.Context, ag agent.Agent) error { return work(ctx, ag, req) })
-}

@@ -84,6 +84,13 @@ Exit status: 0 for success, 1 for a failure or refusal on the host, 2 for bad in
 	return root
 }
 
+// Tree returns the commands, for programs that describe them. To run one, use Main.
+func Tree() *cobra.Command {
+	root := new(app).rootCommand()
+	root.InitDefaultCompletionCmd()
+	return root
+}
+
 // Main runs one command line and returns its exit status.
 func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	// A lost terminal or a closed pipe must not end a change half-way, with no one left to undo it.
@@ -118,7 +125,7 @@ func (a *app) refuse(cmd *cobra.Command, args []string, err error) exit {
 	if slices.ContainsFunc([]string{" -o json ", " -o=json ", " -ojson ", " --output json ", " --output=json "}, func(form string) bool { return strings.Contains(line, form) }) {
 		a.format = formatJSON
 	}
-	_ = a.fail(cmd, diag.Report{problem})
+	_ = a.fail(cmd.Name(), diag.Report{problem})
 	if problem.Severity == diag.Failure {
 		return exitFailure
 	}

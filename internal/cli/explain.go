@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -100,15 +99,14 @@ func (a *app) printSettings(settings config.Settings, problems diag.Report) {
 	if len(settings) == 0 {
 		return
 	}
-	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "SETTING\tVALUE\tORIGIN")
+	rows := []string{"SETTING\tVALUE\tORIGIN"}
 	for _, s := range settings {
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\n", s.Key, cell(s.Value), s.Origin)
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s", s.Key, cell(s.Value), s.Origin))
 		for _, lower := range s.Shadows {
-			_, _ = fmt.Fprintf(table, "  shadows\t%s\t%s\n", cell(lower.Value), lower.Origin)
+			rows = append(rows, fmt.Sprintf("  shadows\t%s\t%s", cell(lower.Value), lower.Origin))
 		}
 	}
-	_ = table.Flush()
+	a.printColumns(rows)
 }
 
 // jsonValue keeps the kubelet's own JSON types. nodeboot's values are strings, as a document would write them.
@@ -125,7 +123,7 @@ func text(value config.Value) string {
 	case nil:
 		return "null"
 	case time.Duration:
-		return config.Seconds(value)
+		return diag.Seconds(value)
 	default:
 		return value.String()
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -40,7 +39,7 @@ recreated on a node with LIMIT, prints the annotation that keeps theirs, and exi
 			}
 			check, err := config.ParseLimit(rlimit.NoFile, limit)
 			if err != nil {
-				return a.failLimits(diag.Newf(diag.Invalid, "bad-limit", diag.In("--check-nofile"), "%v", err).Fixf("%s", config.LimitForms(rlimit.NoFile)))
+				return a.fail("limits", diag.Report{diag.Newf(diag.Invalid, "bad-limit", diag.In("--check-nofile"), "%v", err).Fixf("%s", config.LimitForms(rlimit.NoFile))})
 			}
 			return a.limits(ctx, rootfs.Host(), &check)
 		},
@@ -59,7 +58,7 @@ type usage struct {
 func (a *app) limits(ctx context.Context, root rootfs.Root, check *rlimit.Limit) error {
 	node, err := surveyContainers(ctx, root)
 	if err != nil {
-		return a.failLimits(containerdProblem(err))
+		return a.fail("limits", diag.Report{containerdProblem(err)})
 	}
 	usages := make([]usage, len(node.Containers))
 	for i, c := range node.Containers {
@@ -98,15 +97,11 @@ func surveyContainers(ctx context.Context, root rootfs.Root) (containerd.Node, e
 }
 
 func containerdProblem(err error) diag.Problem {
-	problem := diag.Newf(diag.Failure, "containerd-silent", diag.Place{}, "%v", err)
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		problem.ID = "needs-root"
-		return problem.Fixf("Run this as root.")
-	case errors.Is(err, containerd.ErrNotRunning):
+	problem := diag.From(err, "containerd-silent")
+	if errors.Is(err, containerd.ErrNotRunning) {
 		return problem.Fixf("Run this on a node, once containerd has started.")
 	}
-	return problem.Fixf("Mend that, then run this again.")
+	return problem
 }
 
 // nodeProblems are the findings that no container's row shows.
@@ -134,69 +129,4 @@ func (u usage) keep() (key, value string) {
 		limit = rlimit.Limit{Soft: max(limit.Soft, high.Soft), Hard: max(limit.Hard, high.Hard)}
 	}
 	return u.Annotation(limit)
-}
-
-type limitsResult struct {
-	OK         bool              `json:"ok"`
-	Containers []containerLimits `json:"containers"`
-	NRI        containerd.NRI    `json:"nri,omitempty"`
-	Inotify    *inotifyUse       `json:"inotify,omitempty"`
-	Problems   diag.Report       `json:"problems"`
-}
-
-type inotifyUse struct {
-	Max   containerd.Inotify       `json:"max"`
-	Users []containerd.InotifyUser `json:"users"`
-}
-
-type containerLimits struct {
-	Namespace string             `json:"namespace"`
-	Pod       string             `json:"pod"`
-	Container string             `json:"container"`
-	NoFile    fileUse            `json:"nofile"`
-	PID       int                `json:"pid"`
-	Command   string             `json:"command"`
-	Given     rlimit.Set         `json:"given"`
-	Annotated bool               `json:"annotated"`
-	Inotify   containerd.Inotify `json:"inotify"`
-	Check     *fitResult         `json:"check,omitempty"`
-}
-
-type fileUse struct {
-	rlimit.Limit
-	Open int `json:"open"`
-}
-
-type fitResult struct {
-	Fits        bool              `json:"fits"`
-	Limit       rlimit.Amount     `json:"limit"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-}
-
-func limitsJSON(ok bool, node containerd.Node, usages []usage, checked bool, problems diag.Report) limitsResult {
-	containers := make([]containerLimits, len(usages))
-	for i, u := range usages {
-		containers[i] = containerLimits{
-			Namespace: u.Namespace, Pod: u.Pod, Container: u.Name,
-			NoFile: fileUse{u.Process.NoFile, u.Process.Open}, PID: u.Process.PID, Command: u.Process.Command,
-			Given: u.Given, Annotated: u.Annotated, Inotify: u.Inotify(),
-		}
-		if checked {
-			containers[i].Check = &fitResult{Fits: !u.Tight(), Limit: u.Limit}
-		}
-		if checked && u.Tight() {
-			key, value := u.keep()
-			containers[i].Check.Annotations = map[string]string{key: value}
-		}
-	}
-	return limitsResult{ok, containers, node.NRI, &inotifyUse{node.InotifyMax, node.InotifyUsers}, orEmpty(problems)}
-}
-
-func (a *app) failLimits(problem diag.Problem) error {
-	problems := diag.Report{problem}
-	a.printProblems(problems)
-	if a.format == formatJSON {
-		a.printJSON(limitsResult{Containers: []containerLimits{}, Problems: problems})
-	}
-	return exitFor(problems)
 }

@@ -121,7 +121,7 @@ func TestLimitsWithoutContainerd(t *testing.T) {
 	stdout, stderr, err := runLimits(t, node, formatJSON, nil)
 	assert.Equal(t, exitFailure, err)
 	assert.Contains(t, stderr, "containerd is not running: nothing listens on "+fake.Socket)
-	assert.Regexp(t, `"ok": false,\s+"containers": \[\]`, stdout)
+	assert.Regexp(t, `"containers": \[\],\s+"ok": false`, stdout)
 }
 
 func TestLimitsRefusesABadLimit(t *testing.T) {

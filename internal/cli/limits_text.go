@@ -5,17 +5,10 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/nodeboot/nodeboot/internal/containerd"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 )
-
-func (a *app) printColumns(rows []string) {
-	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
-	_ = table.Flush()
-}
 
 func (a *app) printUsage(node containerd.Node, usages []usage) {
 	rows := []string{"CONTAINER\tOPEN\tSOFT\tHARD\tUSE\tINOTIFY\tWATCHES\tPROCESS"}

@@ -3,14 +3,12 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 
-	"github.com/spf13/cobra"
-
-	"github.com/nodeboot/nodeboot/internal/agent"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/plan"
 )
 
 // A failed write to the terminal has nowhere to be reported, and must not stop a change.
@@ -25,6 +23,12 @@ func (a *app) printJSON(value any) {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value)
+}
+
+func (a *app) printColumns(rows []string) {
+	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n"))
+	_ = table.Flush()
 }
 
 func (a *app) printProblems(problems diag.Report) {
@@ -44,99 +48,19 @@ const (
 
 // paint colours text for a terminal, and leaves it plain for anything else.
 func (a *app) paint(c colour, text string) string {
-	if file, ok := a.out.(*os.File); !ok || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
-		return text
-	} else if info, err := file.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+	if !isTerminal(a.out) || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
 		return text
 	}
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// result is the JSON of validate, plan, apply, revert and boot.
-type result struct {
-	OK         bool        `json:"ok"`
-	Changed    bool        `json:"changed"`
-	Changes    []change    `json:"changes"`
-	Restarts   []string    `json:"restarts"`
-	RolledBack bool        `json:"rolledBack"`
-	Problems   diag.Report `json:"problems"`
-}
-
-type change struct {
-	Path   string  `json:"path"`
-	Action plan.Op `json:"action"`
-}
-
-func changesOf(p plan.Plan) []change {
-	var changes []change
-	for _, c := range p.Changes {
-		changes = append(changes, change{c.Path, c.Op})
+// isTerminal tells a terminal from the other character device that output is sent to.
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	if !ok {
+		return false
 	}
-	return changes
-}
-
-// foreseen is the result of a plan that was not carried out.
-func foreseen(o agent.Outcome) result {
-	return result{OK: !o.Problems.Failed(), Changed: o.Plan.Changed(), Changes: changesOf(o.Plan), Restarts: o.Plan.Restarts(), Problems: o.Problems}
-}
-
-// done is the result of one that was. It lists the changes that stand.
-func done(o agent.Outcome) result {
-	r := result{OK: !o.Problems.Failed(), Restarts: o.Restarted, RolledBack: o.RolledBack, Problems: o.Problems}
-	if o.Kept {
-		r.Changed, r.Changes = len(o.Plan.Changes) > 0 || o.Acted, changesOf(o.Plan)
-	}
-	return r
-}
-
-// report prints the problems, and the whole result if JSON was asked for. It reports whether text is still wanted.
-func (a *app) report(r result) (wantsText bool) {
-	a.printProblems(r.Problems)
-	if a.format == formatJSON {
-		r.Changes, r.Restarts, r.Problems = orEmpty(r.Changes), orEmpty(r.Restarts), orEmpty(r.Problems)
-		a.printJSON(r)
-	}
-	return a.format == formatText
-}
-
-// orEmpty keeps null out of JSON, so that scripts can always iterate.
-func orEmpty[S ~[]E, E any](list S) S {
-	if list == nil {
-		return S{}
-	}
-	return list
-}
-
-// fail reports problems that ended a command before it had a result.
-func (a *app) fail(cmd *cobra.Command, problems diag.Report) error {
-	list, ownShape := map[string]string{"verify": "checks", "explain": "settings", "limits": "containers"}[cmd.Name()]
-	if ownShape && a.format == formatJSON {
-		a.printProblems(problems)
-		a.printJSON(map[string]any{"ok": false, list: []struct{}{}, "problems": problems})
-	} else {
-		a.report(result{Problems: problems})
-	}
-	return exitFor(problems)
-}
-
-// finish reports what apply, revert or boot did.
-func (a *app) finish(o agent.Outcome) error {
-	r := done(o)
-	if !a.report(r) {
-		return exitFor(o.Problems)
-	}
-	for _, c := range r.Changes {
-		a.printf("%-9s  %s\n", strings.TrimSuffix(string(c.Action), "e")+"ed", c.Path)
-	}
-	switch {
-	case o.RolledBack:
-		a.printf("The change was undone.\n")
-	case o.Kept && !r.Changed && len(o.Plan.Restarts()) == 0:
-		a.printf("Nothing to change.\n")
-	case o.Kept:
-		for _, unit := range o.Restarted {
-			a.printf("restarted  %s\n", unit)
-		}
-	}
-	return exitFor(o.Problems)
+	info, err := file.Stat()
+	null, _ := os.Stat(os.DevNull)
+	return err == nil && info.Mode()&os.ModeCharDevice != 0 && !os.SameFile(info, null)
 }

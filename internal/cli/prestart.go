@@ -24,7 +24,7 @@ func (a *app) prestartCommand() *cobra.Command {
 				ag.Instance = true
 				outcome := ag.Prestart(ctx)
 				if a.format == formatText && !outcome.Plan.Changed() { // keep the kubelet's log quiet
-					return a.fail(cmd, outcome.Problems)
+					return a.fail(cmd.Name(), outcome.Problems)
 				}
 				return a.finish(outcome)
 			})

@@ -11,13 +11,23 @@ import (
 	"github.com/nodeboot/nodeboot/internal/layout"
 )
 
+// offline is the flags of the commands that check files with no host to look at.
+type offline struct {
+	files   []string
+	version kubelet.Version
+	layout  string
+	strict  bool
+}
+
+func (o *offline) addFlags(cmd *cobra.Command) {
+	filesFlag(cmd, &o.files)
+	versionFlag(cmd, &o.version, "check against this kubelet `version`")
+	choiceFlag(cmd, &o.layout, "layout", "", "check for this kind of host", layout.Names()...)
+	cmd.Flags().BoolVar(&o.strict, "strict", false, "fail on warnings too")
+}
+
 func (a *app) validateCommand() *cobra.Command {
-	var (
-		files      []string
-		version    kubelet.Version
-		layoutName string
-		strict     bool
-	)
+	var o offline
 	cmd := &cobra.Command{
 		Use:   "validate FILE...",
 		Short: "Check documents or user-data, on any machine",
@@ -26,13 +36,13 @@ It needs no root, no network and no node.`,
 		Example: `  nodeboot validate node.yaml
   nodeboot validate --kubernetes-version 1.30 --strict base.yaml user-data.txt`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if files = append(files, args...); len(files) == 0 {
+			if o.files = append(o.files, args...); len(o.files) == 0 {
 				return errors.New("name a file to validate, or - for standard input")
 			}
-			inputs, problems := a.readInputs(files)
-			problems.Add(agent.Validate(cmd.Context(), inputs, version, layoutName)...)
+			inputs, problems := a.readInputs(o.files)
+			problems.Add(agent.Validate(cmd.Context(), inputs, o.version, o.layout)...)
 			status := exitFor(problems)
-			if status == nil && strict && problems.Has(diag.Warning) {
+			if status == nil && o.strict && problems.Has(diag.Warning) {
 				status = exitInvalid
 			}
 			if a.report(result{OK: status == nil, Problems: problems}) && status == nil {
@@ -41,10 +51,7 @@ It needs no root, no network and no node.`,
 			return status
 		},
 	}
-	filesFlag(cmd, &files)
-	versionFlag(cmd, &version, "check against this kubelet `version`")
-	choiceFlag(cmd, &layoutName, "layout", "", "check for this kind of host", layout.Names()...)
-	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	o.addFlags(cmd)
 	a.outputFlag(cmd)
 	return cmd
 }

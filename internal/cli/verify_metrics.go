@@ -54,8 +54,7 @@ func publish(name string, metrics []byte) error {
 		err = rootfs.Host().WriteFile(path, metrics, 0o644)
 	}
 	if err != nil {
-		return diag.Newf(diag.Failure, "write-failed", diag.In(name), "cannot write the metrics: %v", err).
-			Fixf("Name a file in a writable directory that has room.")
+		return diag.CannotWrite(name, err).Fixf("Name a file in a writable directory that has room.")
 	}
 	return nil
 }

@@ -92,8 +92,8 @@ func (c *checker) delay() {
 
 // DelayTooShort is the problem of an inhibitDelayMax that does not cover the periods.
 func DelayTooShort(s Setting, delay, need time.Duration) diag.Problem {
-	return diag.Newf(diag.Invalid, "delay-too-short", s.Origin, "%s: %s is less than the %s that the kubelet needs, so it would take no lock", s.Key, Seconds(delay), Seconds(need)).
-		Fixf("Give at least %s, or leave it out to have it follow the periods.", Seconds(need))
+	return diag.Newf(diag.Invalid, "delay-too-short", s.Origin, "%s: %s is less than the %s that the kubelet needs, so it would take no lock", s.Key, diag.Seconds(delay), diag.Seconds(need)).
+		Fixf("Give at least %s, or leave it out to have it follow the periods.", diag.Seconds(need))
 }
 
 func (c *checker) nofile(nrOpen rlimit.Amount) {

@@ -35,9 +35,6 @@ func (s Shutdown) String() string {
 	return [...]string{Default: "default", Unmanaged: unmanaged, Enabled: "enabled", Exact: s.Periods.String()}[s.Mode]
 }
 
-// Seconds prints a duration the way that people write these periods: 90s, not 1m30s.
-func Seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" }
-
 // longestPeriod keeps sums far from overflow. No cloud and no operator waits this long.
 const longestPeriod = 30 * 24 * time.Hour
 

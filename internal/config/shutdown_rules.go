@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 )
 
@@ -52,10 +53,10 @@ func (d *decoder) consistent(periods kubelet.Periods, at field) bool {
 	case periods.ByPriority != nil && periods.Total > 0:
 		d.twoValues(at, parts.total.field)
 	case periods.Critical > periods.Total:
-		total, critical := Seconds(periods.Total), Seconds(periods.Critical)
+		total, critical := diag.Seconds(periods.Total), diag.Seconds(periods.Critical)
 		d.invalid(parts.critical.field, "critical-above-total",
 			fmt.Sprintf("the critical period (%s) is longer than the whole grace period (%s)", critical, total),
-			fmt.Sprintf("The critical period is part of the total. For %s plus %s, set the total to %s.", total, critical, Seconds(periods.Total+periods.Critical)))
+			fmt.Sprintf("The critical period is part of the total. For %s plus %s, set the total to %s.", total, critical, diag.Seconds(periods.Total+periods.Critical)))
 	case parts.enabled != nil && !parts.enabled.value:
 		d.invalid(at, "shutdown-conflict", fmt.Sprintf("a period is given, but line %d has \"enabled: false\"", parts.enabled.field.place.Line),
 			"Remove the period to turn graceful shutdown off, or remove \"enabled: false\" to use it.")

@@ -39,7 +39,7 @@ type ulimit struct {
 func setOf(entries []ulimit) rlimit.Set {
 	set := rlimit.Set{}
 	for _, e := range entries {
-		resource := rlimit.Resource(strings.TrimPrefix(strings.ToLower(e.Type), "rlimit_"))
+		resource := rlimit.FromOCIType(strings.ToUpper(e.Type))
 		if slices.Contains(rlimit.Resources(), resource) {
 			set[resource] = rlimit.Limit{Soft: e.Soft, Hard: e.Hard}
 		}

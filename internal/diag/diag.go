@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // Place is a file or a part of user-data, and a line in it where one is known.
@@ -104,3 +106,6 @@ func (r Report) Failed() bool { return r.Has(Failure) }
 func (r Report) AtLeast(least Severity) Report {
 	return slices.DeleteFunc(slices.Clone(r), func(p Problem) bool { return p.Severity < least })
 }
+
+// Seconds prints a duration the way that people write these periods: 90s, not 1m30s.
+func Seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" }

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"path"
 	"regexp"
 	"strings"
 
@@ -94,7 +93,7 @@ func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag
 	}
 	specifiers := strings.NewReplacer("%n", u.Name, "%N", strings.TrimSuffix(u.Name, ".service"))
 	for _, o := range u.All("EnvironmentFile") {
-		files, err := Glob(root, specifiers.Replace(strings.TrimPrefix(o.Value, "-")))
+		files, err := root.Glob(specifiers.Replace(strings.TrimPrefix(o.Value, "-")))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -112,20 +111,4 @@ func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag
 		}
 	}
 	return env, late, nil
-}
-
-// Glob returns the files that match a pattern whose wildcards are in its last element, in name order.
-func Glob(root rootfs.Root, pattern string) ([]string, error) {
-	dir, base := path.Split(pattern)
-	if !strings.ContainsAny(base, "*?[") {
-		return []string{pattern}, nil
-	}
-	entries, err := root.ReadDir(dir)
-	var files []string
-	for _, e := range entries {
-		if ok, _ := path.Match(base, e.Name()); ok && !e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
-			files = append(files, dir+e.Name())
-		}
-	}
-	return files, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/nodeboot/nodeboot/internal/containerd"
+	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
@@ -17,7 +18,8 @@ import (
 type Runtime struct {
 	Unit   Unit
 	Socket string
-	Spec   string // the base runtime spec of the default runtime, or ""
+	Spec   string                  // the base runtime spec of the default runtime, or ""
+	Pins   map[rlimit.Resource]Pin // that Spec has now, nodeboot's included; none if it cannot be read
 }
 
 // containerdFile is the little that nodeboot needs of a config.toml, in any of its versions.
@@ -108,7 +110,7 @@ func readContainerdFiles(root rootfs.Root, first string) ([]containerdFile, erro
 			if !path.IsAbs(pattern) {
 				pattern = path.Join(path.Dir(queue[i]), pattern)
 			}
-			imported, err := Glob(root, pattern)
+			imported, err := root.Glob(pattern)
 			if err != nil {
 				return nil, err
 			}

@@ -59,6 +59,7 @@ func Probe(root rootfs.Root, where Where, files []string, sysctls []sysctl.Name)
 			return f, err
 		}
 	}
+	f.Runtime.Pins, _ = ParsePins(found[f.Runtime.Spec].Content)
 	f.Files = found // only when whole: a file that was not read would pass for a missing one
 	return f, nil
 }

@@ -38,7 +38,7 @@ func ProbePlatform(ctx context.Context, root rootfs.Root, bus Systemd) (Platform
 	if err != nil || !acpid.Running() {
 		return p, err
 	}
-	rules, err := Glob(root, "/etc/acpi/events/*")
+	rules, err := root.Glob("/etc/acpi/events/*")
 	for _, rule := range rules {
 		for line := range strings.Lines(root.Value(rule)) {
 			if strings.HasPrefix(line, "event") && strings.Contains(line, "button") && strings.Contains(line, "power") {

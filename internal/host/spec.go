@@ -18,12 +18,6 @@ type Pin struct {
 	Line       int
 }
 
-// Pins returns what the base runtime spec in use pins now. One that cannot be read pins nothing.
-func (f Facts) Pins() map[rlimit.Resource]Pin {
-	pins, _ := ParsePins(f.Files[f.Runtime.Spec].Content)
-	return pins
-}
-
 // ParsePins returns the limits that a base runtime spec pins.
 func ParsePins(spec []byte) (map[rlimit.Resource]Pin, error) {
 	if !json.Valid(spec) {

@@ -213,11 +213,7 @@ func (d *decoder) object(key string, node *yaml.Node, s *Shape) map[string]any {
 	for _, m := range d.members(key+".", node) {
 		field := s.child(m.name)
 		if field == nil && !d.lenient {
-			fix := "The fields are " + strings.Join(s.fieldNames(), ", ") + "."
-			if near := diag.Closest(m.name, s.fieldNames()); near != "" {
-				fix = "Did you mean " + near + "?"
-			}
-			d.fail("unknown-field", m.place, key+"."+m.name, "unknown field", fix)
+			d.fail("unknown-field", m.place, key+"."+m.name, "unknown field", suggest(m.name, s.fieldNames()))
 			continue
 		}
 		if value := d.value(key+"."+m.name, m.value, field); value != nil && (value != "" || field == nil || !field.omitEmpty) {

@@ -127,7 +127,7 @@ shutdownGracePeriodByPodPriority:
 
 func TestNest(t *testing.T) {
 	entries := wanted(t, "{evictionHard: {}, maxPods: 1}", "--eviction-hard=memory.available<1Gi --max-pods=2 --node-ip=::1")
-	assert.Equal(t, map[string]any{"evictionHard": map[string]any{"memory.available": "1Gi"}, "maxPods": int64(2)}, Nest(entries))
+	assert.Equal(t, map[string]any{"evictionHard": map[string]any{"memory.available": "1Gi"}, "maxPods": int64(2)}, nest(entries))
 }
 
 // The kubelet reads its files with version 2 of the YAML library, which speaks YAML 1.1.
@@ -162,6 +162,6 @@ func FuzzParseFile(f *testing.F) {
 		}
 		Setup{Version: 28, Main: &file, DropIns: []File{file}}.Deliver(file.Entries, true)
 		Target{}.Check(file.Entries)
-		require.Equal(t, Nest(file.Entries), Nest(hostFile(t, "copy", string(Render(file.Entries))).Entries))
+		require.Equal(t, nest(file.Entries), nest(hostFile(t, "copy", string(Render(file.Entries))).Entries))
 	})
 }

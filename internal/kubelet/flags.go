@@ -40,8 +40,7 @@ const (
 	noDockershim    = "Remove it. It went with the kubelet's built-in support for Docker."
 	runtimeNetworks = "Remove it, and set up pod networking in the container runtime's configuration."
 	noCadvisor      = "Remove it. The kubelet no longer takes cAdvisor's options."
-	noKlog          = "Remove it. The kubelet logs to standard error, which the journal keeps."
-	noKlogButRKE2   = noKlog + " RKE2 still takes this flag, so it is fine with the rke2 layout."
+	noKlog          = "Remove it. The kubelet logs to standard error, which the journal keeps. RKE2 still takes this flag, so it is fine with the rke2 layout."
 )
 
 var flags = []Flag{
@@ -213,11 +212,11 @@ var flags = []Flag{
 	{Name: "one-output", syntax: asBool, Removed: 26, instead: noKlog},
 	{Name: "skip-headers", syntax: asBool, Removed: 26, instead: noKlog},
 	{Name: "skip-log-headers", syntax: asBool, Removed: 26, instead: noKlog},
-	{Name: "alsologtostderr", syntax: asBool, Removed: 26, instead: noKlogButRKE2},
-	{Name: "log-file", syntax: asString, Removed: 26, instead: noKlogButRKE2},
-	{Name: "log-file-max-size", syntax: asUint64, Removed: 26, instead: noKlogButRKE2},
-	{Name: "logtostderr", syntax: asBool, Removed: 26, instead: noKlogButRKE2},
-	{Name: "stderrthreshold", syntax: asString, Removed: 26, instead: noKlogButRKE2},
+	{Name: "alsologtostderr", syntax: asBool, Removed: 26, instead: noKlog},
+	{Name: "log-file", syntax: asString, Removed: 26, instead: noKlog},
+	{Name: "log-file-max-size", syntax: asUint64, Removed: 26, instead: noKlog},
+	{Name: "logtostderr", syntax: asBool, Removed: 26, instead: noKlog},
+	{Name: "stderrthreshold", syntax: asString, Removed: 26, instead: noKlog},
 	{Name: "container-runtime", syntax: asString, Removed: 27, instead: "Remove it. --container-runtime-endpoint alone chooses the runtime."},
 	{Name: "master-service-namespace", syntax: asString, Removed: 27, instead: noSuccessor},
 	{Name: "azure-container-registry-config", syntax: asString, Removed: 30, instead: "Use a credential provider, with --image-credential-provider-config."},

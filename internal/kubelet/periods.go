@@ -2,7 +2,6 @@ package kubelet
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -91,13 +90,11 @@ func (p Periods) String() string {
 	case len(p.ByPriority) > 0:
 		var groups []string
 		for _, group := range p.ByPriority {
-			groups = append(groups, fmt.Sprintf("%s from priority %d", seconds(group.Period), group.Priority))
+			groups = append(groups, fmt.Sprintf("%s from priority %d", diag.Seconds(group.Period), group.Priority))
 		}
 		return strings.Join(groups, ", ")
 	case p.Critical == 0:
-		return seconds(p.Total)
+		return diag.Seconds(p.Total)
 	}
-	return fmt.Sprintf("%s, the last %s for critical pods", seconds(p.Total), seconds(p.Critical))
+	return fmt.Sprintf("%s, the last %s for critical pods", diag.Seconds(p.Total), diag.Seconds(p.Critical))
 }
-
-func seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" }

@@ -10,9 +10,9 @@ import (
 	"sync"
 )
 
-// Nest returns the fields as a tree of maps, lists and scalars, without apiVersion and kind.
+// nest returns the fields as a tree of maps, lists and scalars, without apiVersion and kind.
 // A later entry wins, and flags that have no field are left out.
-func Nest(entries []Entry) map[string]any {
+func nest(entries []Entry) map[string]any {
 	root := map[string]any{}
 	for _, e := range latest(entries) {
 		if e.flagOnly() {
@@ -38,7 +38,7 @@ func Nest(entries []Entry) map[string]any {
 func Render(entries []Entry) []byte {
 	var b strings.Builder
 	b.WriteString("apiVersion: " + ConfigAPIVersion + "\nkind: " + ConfigKind + "\n")
-	writeMapping(&b, Nest(entries), "", "")
+	writeMapping(&b, nest(entries), "", "")
 	return []byte(b.String())
 }
 

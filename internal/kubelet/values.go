@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/nodeboot/nodeboot/internal/diag"
 )
 
 // Choices returns the values that a field, or each item of a list, is limited to. It is nil for most keys.
@@ -113,13 +111,6 @@ func checkChoice(value Value, choices []string) (cause, fix string) {
 		}
 	}
 	return "", ""
-}
-
-func suggest(typed string, choices []string) string {
-	if near := diag.Closest(typed, choices); near != "" {
-		return "Did you mean " + near + "?"
-	}
-	return "Use one of " + strings.Join(choices, ", ") + "."
 }
 
 func checkTaints(value Value) (cause, fix string) {

@@ -55,7 +55,7 @@ func (r rancher) recognise(root rootfs.Root) bool {
 // installedUnits finds the usual units, and those that the installer was told to name otherwise.
 func (r rancher) installedUnits(root rootfs.Root) []string {
 	units := slices.DeleteFunc(slices.Clone(r.units), func(name string) bool { return host.UnitPath(root, name) == "" })
-	named, _ := host.Glob(root, "/etc/systemd/system/"+r.name+"-*.service") // reading the unit reports such an error
+	named, _ := root.Glob("/etc/systemd/system/" + r.name + "-*.service") // reading the unit reports such an error
 	for _, file := range named {
 		if name := path.Base(file); !slices.Contains(r.units, name) && r.runsNode(root, name) {
 			units = append(units, name)

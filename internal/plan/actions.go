@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/state"
@@ -31,11 +30,6 @@ func (p *planner) actions() {
 	p.reloadSystemd(live)
 	p.rereadLogind(live)
 	p.restarts(live)
-}
-
-// BlocksOnlyActions reports whether a problem leaves the files alone, and stands only in the way of a reload or restart.
-func BlocksOnlyActions(problem diag.Problem) bool {
-	return slices.Contains([]string{"shutting-down", "logind-silent", "kill-mode", "restarts-docker", "would-not-start"}, problem.ID)
 }
 
 func (p *planner) act(verb Verb, unit, why string) {
@@ -72,7 +66,7 @@ func (p *planner) rereadLogind(live *host.Live) {
 		}
 		p.Problems.Add(problem)
 	case live.Logind.Delay != p.Goal.Delay:
-		p.act(RereadLogind, systemd.LogindUnit, fmt.Sprintf("its delay goes from %s to %s", config.Seconds(live.Logind.Delay), config.Seconds(p.Goal.Delay)))
+		p.act(RereadLogind, systemd.LogindUnit, fmt.Sprintf("its delay goes from %s to %s", diag.Seconds(live.Logind.Delay), diag.Seconds(p.Goal.Delay)))
 	}
 }
 

@@ -18,7 +18,7 @@ func (p *planner) runtimeDrift(runtime host.Service) string {
 		return ""
 	}
 	for _, r := range rlimit.Resources() {
-		if _, pinned := p.in.Facts.Pins()[r]; pinned && p.Drift.StaleSpec {
+		if _, pinned := p.in.Facts.Runtime.Pins[r]; pinned && p.Drift.StaleSpec {
 			continue
 		}
 		now, known := p.Drift.Limits[r]

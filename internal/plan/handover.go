@@ -28,8 +28,8 @@ func (p *planner) unmerge() {
 	if g == nil {
 		return
 	}
-	if g.Written.IsZero() {
-		p.in.Facts.Runtime.Spec = g.Spec // containerd's configuration is yet to be generated too
+	if runtime := &p.in.Facts.Runtime; g.Written.IsZero() && runtime.Spec != g.Spec {
+		runtime.Spec, runtime.Pins = g.Spec, nil // containerd's configuration is yet to be generated too
 	}
 	u.found, u.pins = k.Setup, g.Pins
 	if p.in.Wiring.Carrier != layout.NodeConfig {

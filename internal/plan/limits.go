@@ -129,7 +129,7 @@ func (p *planner) refuseTightening() {
 func (p *planner) limitsNow() rlimit.Set {
 	now := rlimit.Set{}
 	for _, r := range rlimit.Resources() {
-		if pin, ok := p.in.Facts.Pins()[r]; ok {
+		if pin, ok := p.in.Facts.Runtime.Pins[r]; ok {
 			now[r] = pin.Limit
 		} else if limit, ok := p.inherited(r); ok {
 			now[r] = limit
@@ -176,7 +176,7 @@ const RaisedSoftCause = "this containerd was built with a Go that raises the sof
 
 // Received returns what containers really get from a runtime that is given this limit.
 func Received(facts host.Facts, r rlimit.Resource, limit rlimit.Limit) rlimit.Limit {
-	if _, pinned := facts.Pins()[r]; r == rlimit.NoFile && !pinned && facts.Live != nil && facts.Live.RaisesSoft {
+	if _, pinned := facts.Runtime.Pins[r]; r == rlimit.NoFile && !pinned && facts.Live != nil && facts.Live.RaisesSoft {
 		limit.Soft = limit.Hard
 	}
 	return limit

@@ -89,7 +89,7 @@ func (p *planner) basePins() []specs.POSIXRlimit {
 func (p *planner) generatedPin(r rlimit.Resource) (host.Pin, bool) {
 	for _, pin := range p.basePins() {
 		if pin.Type == r.OCIType() {
-			return host.Pin{Limit: rlimit.Limit{Soft: rlimit.Amount(pin.Soft), Hard: rlimit.Amount(pin.Hard)}, Line: p.in.Facts.Pins()[r].Line}, true
+			return host.Pin{Limit: rlimit.Limit{Soft: rlimit.Amount(pin.Soft), Hard: rlimit.Amount(pin.Hard)}, Line: p.in.Facts.Runtime.Pins[r].Line}, true
 		}
 	}
 	return host.Pin{}, false

@@ -57,6 +57,7 @@ type Plan struct {
 	Settings  config.Settings // in effect afterwards, defaults and the host's own included
 	State     state.State     // to store with the changes
 	Problems  diag.Report
+	Holdups   diag.Report // those of the problems that are about a reload or a restart, and not about a file
 
 	PrivateDirs []string // to be made for root alone, if a change needs them
 }
@@ -198,7 +199,9 @@ func Make(in Input) Plan {
 	}
 	p.diffFiles()
 	p.diffSysctls()
+	aboutFiles := len(p.Problems)
 	p.actions()
+	p.Holdups = p.Problems[aboutFiles:]
 	p.Settings.Sort()
 	return p.Plan
 }

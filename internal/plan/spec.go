@@ -87,6 +87,6 @@ func (p *planner) baselinePin(r rlimit.Resource) (host.Pin, bool) {
 	if p.specIsGenerated() {
 		return p.generatedPin(r)
 	}
-	pin, ok := p.in.Facts.Pins()[r]
+	pin, ok := p.in.Facts.Runtime.Pins[r]
 	return unedited(pin, p.in.State.Specs[p.in.Facts.Runtime.Spec][r]), ok
 }

@@ -76,6 +76,6 @@ func (p Pod) Ready(ctx context.Context) error {
 
 // nodeboot prepares to run the copy that the kubelet's hook runs. Two versions could each undo the other's plan.
 func (p Pod) nodeboot(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	program, err := p.Host.Resolve(agent.Agent{Root: p.Host}.Self())
+	program, err := p.Host.Resolve(agent.Self(p.Host))
 	return exec.CommandContext(ctx, program, args...), err
 }

@@ -71,14 +71,27 @@ func (r Root) ReadDir(name string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
+// Glob returns the files that match a pattern whose wildcards are in its last element, in name order.
+func (r Root) Glob(pattern string) ([]string, error) {
+	dir, base := filepath.Split(pattern)
+	if !strings.ContainsAny(base, "*?[") {
+		return []string{pattern}, nil
+	}
+	entries, err := r.ReadDir(dir)
+	var files []string
+	for _, e := range entries {
+		if ok, _ := filepath.Match(base, e.Name()); ok && !e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+			files = append(files, dir+e.Name())
+		}
+	}
+	return files, err
+}
+
 // Stat is os.Stat inside the tree.
 func (r Root) Stat(name string) (fs.FileInfo, error) { return at(r.Resolve, name, os.Stat) }
 
 // Lstat is os.Lstat inside the tree.
 func (r Root) Lstat(name string) (fs.FileInfo, error) { return at(r.entry, name, os.Lstat) }
-
-// Readlink is os.Readlink inside the tree.
-func (r Root) Readlink(name string) (string, error) { return at(r.entry, name, os.Readlink) }
 
 // Exists reports whether name leads to something.
 func (r Root) Exists(name string) bool {

@@ -67,12 +67,6 @@ const (
 	CompressNever  Compression = "never"
 )
 
-// Input is a file to pack: nodeboot documents, cloud-config, a script, or whole user-data.
-type Input struct {
-	Name string
-	Data []byte
-}
-
 // Packed is user-data, and what went into it.
 type Packed struct {
 	Data       []byte

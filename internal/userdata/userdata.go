@@ -22,6 +22,12 @@ const (
 	MaxValues    = 20_000  // in all the YAML that has to be parsed, each of which can cost a kilobyte
 )
 
+// Input is a file that the user named: nodeboot documents, cloud-config, a script, or whole user-data.
+type Input struct {
+	Name string
+	Data []byte
+}
+
 // Document is exactly one nodeboot document, in YAML or JSON. It may not parse.
 type Document struct {
 	// Source names the file or the part: "node.yaml", "user-data part 2.1 (pool.yaml)".

@@ -48,7 +48,7 @@ func limitCause(s Subject, r rlimit.Resource) string {
 	runtime := s.Facts.Runtime
 	_, option, set := runtime.Unit.Limit(r)
 	_, ours := s.Facts.Files[host.UnitDropIn(runtime.Unit.Name)]
-	pin, pinned := s.Facts.Pins()[r]
+	pin, pinned := runtime.Pins[r]
 	switch {
 	case pinned:
 		return fmt.Sprintf("pinned by %s:%d", runtime.Spec, pin.Line)

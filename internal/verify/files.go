@@ -14,7 +14,8 @@ func files(s Subject) Check {
 		return is(Fail, "a change is under way, or was cut short (%s)", state.JournalPath).fix(runApply)
 	}
 	// What only stands in the way of an action is for the check of that service.
-	blockers := slices.DeleteFunc(slices.Concat(s.Input, s.Plan.Problems).AtLeast(diag.Failure), plan.BlocksOnlyActions)
+	blockers := slices.Concat(s.Input, s.Plan.Problems).AtLeast(diag.Failure)
+	blockers = slices.DeleteFunc(blockers, func(p diag.Problem) bool { return slices.Contains(s.Plan.Holdups, p) })
 	if len(blockers) > 0 {
 		return is(Fail, "%s", strings.Join(causes(blockers), "\n")).fix("%s", blockers[0].Fix)
 	}
@@ -42,24 +43,4 @@ func causes(problems diag.Report) []string {
 		lines = append(lines, p.Cause())
 	}
 	return lines
-}
-
-func boot(s Subject) Check {
-	thisBoot := s.Instance != nil && s.Instance.LastBoot.BootID == s.Platform.BootID
-	switch {
-	case s.Platform.BootRunning:
-		return is(Pending, "nodeboot.service is still running")
-	case thisBoot && len(s.Instance.LastBoot.Errors) > 0:
-		return is(Fail, "%s", strings.Join(s.Instance.LastBoot.Errors, "\n")).fix("mend that, then: systemctl restart nodeboot")
-	case thisBoot:
-		return is(Pass, "boot got its input (source: %s) and applied it", s.Instance.LastBoot.Source)
-	case s.Platform.BootFailed:
-		return is(Fail, "nodeboot.service failed before it could record why").fix("journalctl -b -u nodeboot")
-	case s.Platform.BootEnabled && s.Instance != nil:
-		return is(Warn, "nodeboot.service is enabled, but has not run on this boot").fix("systemctl status nodeboot")
-	case s.Platform.BootEnabled:
-		return is(Skip, "nodeboot.service has not run yet")
-	default:
-		return is(Skip, "nodeboot.service is not enabled")
-	}
 }

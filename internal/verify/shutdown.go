@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/systemd"
 	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
@@ -23,7 +23,7 @@ func delay(s Subject) Check {
 	case live.LogindErr != nil:
 		return silentLogind(live.LogindErr)
 	}
-	waits, cause := config.Seconds(live.Logind.Delay), "set by "+cmp.Or(file.Place.Source, "logind's own default")
+	waits, cause := diag.Seconds(live.Logind.Delay), "set by "+cmp.Or(file.Place.Source, "logind's own default")
 	if file.Value != live.Logind.Delay {
 		cause = "logind has not read its files since they changed"
 	}
@@ -31,14 +31,14 @@ func delay(s Subject) Check {
 	case live.Logind.Delay == unitfile.Forever && need > 0:
 		return is(Fail, "logind waits for ever, which the kubelet reads as no time at all\n%s", cause).fix("give InhibitDelayMaxSec a number, or run %s", runApply)
 	case live.Logind.Delay < need && !s.Plan.ManagesDelay():
-		return is(Fail, "logind waits %s, the kubelet needs %s\n%s", waits, config.Seconds(need), cause).
+		return is(Fail, "logind waits %s, the kubelet needs %s\n%s", waits, diag.Seconds(need), cause).
 			fix("raise InhibitDelayMaxSec, or remove \"shutdown: unmanaged\" and run %s", runApply)
 	case live.Logind.Delay < need:
-		return is(Fail, "logind waits %s, the kubelet needs %s\n%s", waits, config.Seconds(need), cause).fix(runApply)
+		return is(Fail, "logind waits %s, the kubelet needs %s\n%s", waits, diag.Seconds(need), cause).fix(runApply)
 	case s.Plan.ManagesDelay() && live.Logind.Delay < s.Plan.Goal.Delay:
-		return is(Fail, "logind waits %s, not the planned %s\n%s", waits, config.Seconds(s.Plan.Goal.Delay), cause).fix(runApply)
+		return is(Fail, "logind waits %s, not the planned %s\n%s", waits, diag.Seconds(s.Plan.Goal.Delay), cause).fix(runApply)
 	}
-	return is(Pass, "logind waits %s, the kubelet needs %s", waits, config.Seconds(need))
+	return is(Pass, "logind waits %s, the kubelet needs %s", waits, diag.Seconds(need))
 }
 
 func powerKey(s Subject) Check {
@@ -100,7 +100,7 @@ func window(s Subject) Check {
 	case !known:
 		return is(Skip, "this is no cloud whose wait nodeboot knows")
 	case need > w.waits:
-		return is(Warn, "%s %s, and the periods take up to %s", w.who, config.Seconds(w.waits), config.Seconds(need)).fix("%s", w.fix)
+		return is(Warn, "%s %s, and the periods take up to %s", w.who, diag.Seconds(w.waits), diag.Seconds(need)).fix("%s", w.fix)
 	}
-	return is(Pass, "%s %s, and the periods take up to %s", w.who, config.Seconds(w.waits), config.Seconds(need))
+	return is(Pass, "%s %s, and the periods take up to %s", w.who, diag.Seconds(w.waits), diag.Seconds(need))
 }

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/plan"
+)
+
+// result is the JSON of validate, plan, apply, revert and boot.
+type result struct {
+	OK         bool        `json:"ok"`
+	Changed    bool        `json:"changed"`
+	Changes    []change    `json:"changes"`
+	Restarts   []string    `json:"restarts"`
+	RolledBack bool        `json:"rolledBack"`
+	Problems   diag.Report `json:"problems"`
+}
+
+type change struct {
+	Path   string  `json:"path"`
+	Action plan.Op `json:"action"`
+}
+
+func changesOf(p plan.Plan) []change {
+	var changes []change
+	for _, c := range p.Changes {
+		changes = append(changes, change{c.Path, c.Op})
+	}
+	return changes
+}
+
+// foreseen is the result of a plan that was not carried out.
+func foreseen(o agent.Outcome) result {
+	return result{OK: !o.Problems.Failed(), Changed: o.Plan.Changed(), Changes: changesOf(o.Plan), Restarts: o.Plan.Restarts(), Problems: o.Problems}
+}
+
+// done is the result of one that was. It lists the changes that stand.
+func done(o agent.Outcome) result {
+	r := result{OK: !o.Problems.Failed(), Restarts: o.Restarted, RolledBack: o.RolledBack, Problems: o.Problems}
+	if o.Kept {
+		r.Changed, r.Changes = len(o.Plan.Changes) > 0 || o.Acted, changesOf(o.Plan)
+	}
+	return r
+}
+
+// report prints the problems, and the whole result if JSON was asked for. It reports whether text is still wanted.
+func (a *app) report(r result) (wantsText bool) {
+	a.printProblems(r.Problems)
+	if a.format == formatJSON {
+		r.Changes, r.Restarts, r.Problems = orEmpty(r.Changes), orEmpty(r.Restarts), orEmpty(r.Problems)
+		a.printJSON(r)
+	}
+	return a.format == formatText
+}
+
+// orEmpty keeps null out of JSON, so that scripts can always iterate.
+func orEmpty[S ~[]E, E any](list S) S {
+	if list == nil {
+		return S{}
+	}
+	return list
+}
+
+// fail reports problems that ended a command before it had a result.
+func (a *app) fail(command string, problems diag.Report) error {
+	list, ownShape := map[string]string{"verify": "checks", "explain": "settings", "limits": "containers"}[command]
+	if ownShape && a.format == formatJSON {
+		a.printProblems(problems)
+		a.printJSON(map[string]any{"ok": false, list: []struct{}{}, "problems": problems})
+	} else {
+		a.report(result{Problems: problems})
+	}
+	return exitFor(problems)
+}
+
+// finish reports what apply, revert or boot did.
+func (a *app) finish(o agent.Outcome) error {
+	r := done(o)
+	if !a.report(r) {
+		return exitFor(o.Problems)
+	}
+	for _, c := range r.Changes {
+		a.printf("%-9s  %s\n", strings.TrimSuffix(string(c.Action), "e")+"ed", c.Path)
+	}
+	switch {
+	case o.RolledBack:
+		a.printf("The change was undone.\n")
+	case o.Kept && !r.Changed && len(o.Plan.Restarts()) == 0:
+		a.printf("Nothing to change.\n")
+	case o.Kept:
+		for _, unit := range o.Restarted {
+			a.printf("restarted  %s\n", unit)
+		}
+	}
+	return exitFor(o.Problems)
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/systemd"
+)
+
+// target is the flags that say which host or tree to work on.
+type target struct {
+	root    string
+	isTree  bool
+	version kubelet.Version
+	// previews allows a version on the live host, for a command that only looks.
+	previews bool
+}
+
+func (t *target) addFlags(cmd *cobra.Command) {
+	// An unset shell variable must not turn a build step into a change of the build machine.
+	cmd.Flags().Func("root", "work on the image tree under `DIR`, with no D-Bus and no restarts", func(dir string) error {
+		if t.root, t.isTree = dir, true; dir == "" {
+			return errors.New("name a directory")
+		}
+		return nil
+	})
+	_ = cmd.MarkFlagDirname("root")
+	usage := "the `version` of the kubelet under --root"
+	if t.previews {
+		usage = "plan for this kubelet `version`, and check the host's own flags against it"
+	}
+	versionFlag(cmd, &t.version, usage)
+}
+
+// withAgent runs work on the target, within the timeout.
+func (a *app) withAgent(cmd *cobra.Command, t target, timeout time.Duration, work func(context.Context, agent.Agent) error) error {
+	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+	defer cancel()
+	ag := agent.Agent{Root: rootfs.Host(), Version: t.version, Progress: a.progress}
+	switch {
+	case t.isTree:
+		var err error
+		if ag.Root, err = rootfs.Open(t.root); err != nil {
+			return fmt.Errorf("--root: %w", err)
+		}
+	case t.version != 0 && !t.previews:
+		return errors.New("--kubernetes-version goes with --root: on a live host, the installed kubelet decides")
+	default:
+		bus := &systemd.Bus{}
+		defer bus.Close()
+		ag.Bus = bus
+	}
+	return work(ctx, ag)
+}
+
+// lookTimeout bounds the commands that only look.
+const lookTimeout = 2 * time.Minute
+
+// withRequest is withAgent for the commands that take -f.
+func (a *app) withRequest(cmd *cobra.Command, t target, timeout time.Duration, files []string, req agent.Request,
+	work func(context.Context, agent.Agent, agent.Request) error,
+) error {
+	var problems diag.Report
+	if req.Files, problems = a.readInputs(files); problems.Failed() {
+		return a.fail(cmd.Name(), problems)
+	}
+	return a.withAgent(cmd, t, timeout, func(ctx context.Context, ag agent.Agent) error { return work(ctx, ag, req) })
+}

@@ -1,0 +1,41 @@
+package diag
+
+import (
+	"errors"
+	"io/fs"
+	"syscall"
+)
+
+// From returns the problem in err. For any other error it makes one with this id.
+func From(err error, id string) Problem {
+	if problem, ok := errors.AsType[Problem](err); ok {
+		return problem
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return Newf(Failure, "needs-root", Place{}, "%v", err).Fixf("Run this as root.")
+	}
+	return Newf(Failure, id, Place{}, "%v", err).Fixf("Mend that, then run this again.")
+}
+
+// CannotWrite is the problem of a failed write. path is the file that the user knows, and not a side file of it.
+func CannotWrite(path string, err error) Problem {
+	problem := Newf(Failure, "write-failed", In(path), "cannot write: %v", Errno(err))
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return problem.Fixf("Free some space on that file system, then run this again.")
+	case errors.Is(err, syscall.EROFS):
+		return problem.Fixf("Mount that file system read-write, or bake the settings into the image with --root.")
+	case errors.Is(err, fs.ErrPermission):
+		return problem.Fixf("Run this as root, and see that the file is not immutable (lsattr).")
+	default:
+		return problem.Fixf("Mend that path or its disk, then run this again.")
+	}
+}
+
+// Errno drops the operation and the path that the os package puts before the kernel's answer.
+func Errno(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
+}
