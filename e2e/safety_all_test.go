@@ -34,6 +34,20 @@ func TestEachObstacleIsNamed(t *testing.T) {
 		g.Sh("systemctl stop blocker")
 	})
 
+	g.Step("a shutdown lock blocks the button, unless logind is told to ignore it", func(t *testing.T) {
+		g.Sh("systemd-run systemd-inhibit --who=upgrade --what=shutdown sleep 600")
+		g.WaitUntil("systemd-inhibit --list | grep upgrade")
+		says(t, "logind.power-key", "fail", `"upgrade"`)
+		g.PressPowerButton()
+		g.WaitUntil("journalctl -u systemd-logind | grep 'Refusing.*inhibited'")
+
+		g.WriteFile("/run/systemd/logind.conf.d/key.conf", "[Login]\nPowerKeyIgnoreInhibited=yes\n")
+		g.Sh("systemctl kill --signal=HUP systemd-logind")
+		assert.Equal(t, "pass", g.Verify().Check("logind.power-key").Status)
+		g.Reboot()
+		g.WaitKubelet()
+	})
+
 	g.Step("a restart that would kill containers", func(t *testing.T) {
 		g.WriteFile("/run/systemd/system/containerd.service.d/kill.conf", "[Service]\nKillMode=mixed\n")
 		g.Sh("systemctl daemon-reload")

@@ -27,7 +27,10 @@ type Logind struct {
 	Others   Delay // without nodeboot's file
 	Current  Delay // with every file
 	Outranks bool  // Others loads after nodeboot's file
-	PowerKey diag.Place
+
+	PowerKey diag.Place // sets HandlePowerKey
+	// KeyIgnoresLocks is PowerKeyIgnoreInhibited, which logind does not show on the bus.
+	KeyIgnoresLocks bool
 }
 
 func readLogind(root rootfs.Root) (Logind, error) {
@@ -49,6 +52,9 @@ func readLogind(root rootfs.Root) (Logind, error) {
 		login := loginSection(text)
 		if login["HandlePowerKey"] != "" {
 			l.PowerKey = diag.In(file)
+		}
+		if ignores, ok := unitfile.ParseBool(login["PowerKeyIgnoreInhibited"]); ok {
+			l.KeyIgnoresLocks = ignores
 		}
 		value, ok := unitfile.ParseTimeSpan(login["InhibitDelayMaxSec"])
 		if !ok {

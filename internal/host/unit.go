@@ -57,9 +57,20 @@ func ReadUnitFile(root rootfs.Root, name, file string) (Unit, error) {
 	return u, nil
 }
 
+// UnitDirs lists the directories in which systemd looks for units and their drop-ins, strongest first.
+func UnitDirs() []string {
+	return []string{
+		"/etc/systemd/system.control", "/run/systemd/system.control", "/run/systemd/transient", "/run/systemd/generator.early",
+		"/etc/systemd/system", "/etc/systemd/system.attached", "/run/systemd/system", "/run/systemd/system.attached",
+		"/run/systemd/generator", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system",
+		"/run/systemd/generator.late",
+	}
+}
+
 // UnitPath returns the file that defines a unit, or "" if it is missing or masked.
 func UnitPath(root rootfs.Root, name string) string {
-	for _, file := range searchPath("systemd/system/" + name) {
+	for _, dir := range UnitDirs() {
+		file := path.Join(dir, name)
 		if _, err := root.Lstat(file); err != nil {
 			continue
 		}
@@ -73,16 +84,16 @@ func UnitPath(root rootfs.Root, name string) string {
 
 // dropInDirs covers "a-b.service.d", then "a-.service.d", then "service.d".
 func dropInDirs(name string) []string {
-	var dirs []string
-	for _, base := range searchPath("systemd/system") {
-		dirs = append(dirs, path.Join(base, name+".d"))
+	var dirs, forAll []string
+	for _, base := range UnitDirs() {
+		dirs, forAll = append(dirs, path.Join(base, name+".d")), append(forAll, path.Join(base, "service.d"))
 		for i := len(name) - 1; i > 0; i-- {
 			if name[i] == '-' {
 				dirs = append(dirs, path.Join(base, name[:i+1]+".service.d"))
 			}
 		}
 	}
-	return append(dirs, searchPath("systemd/system/service.d")...)
+	return append(dirs, forAll...)
 }
 
 func (u *Unit) read(root rootfs.Root, file string, common Option) error {

@@ -64,6 +64,7 @@ func TestDefaultNoFileFillsOnlyAGap(t *testing.T) {
 		"a number in the package":     {files: files{packagedUnit: limit("4096:65536")}, want: "4096:65536"},
 		"a number in a drop-in":       {files: files{packagedUnit: limit("65536"), adminDropIn: limit("4096")}},
 		"a drop-in for every service": {files: files{"/etc/systemd/system/service.d/a.conf": limit("4096")}},
+		"a generator's drop-in":       {files: files{"/run/systemd/generator/containerd.service.d/a.conf": limit("4096")}},
 		"a line that systemd skips":   {files: files{adminDropIn: limit("9:1")}, want: "1048576"},
 		"a masked vendor drop-in":     {files: files{packagedUnit + ".d/override.conf": limit("4096"), adminDropIn: ""}, want: "1048576"},
 		"a pin in config version 1":   {files: files{runtimeConfig: pinIn("cri"), "/spec.json": spec}},

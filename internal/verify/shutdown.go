@@ -57,7 +57,7 @@ func powerKey(s Subject) Check {
 			fix("set HandlePowerKey=poweroff there, then: systemctl restart systemd-logind")
 	}
 	for _, lock := range live.Logind.Inhibitors {
-		if lock.Mode != "delay" && (lock.Covers("handle-power-key") || lock.Covers("shutdown")) {
+		if lock.Mode != "delay" && (lock.Covers("handle-power-key") || lock.Covers("shutdown") && !s.Facts.Logind.KeyIgnoresLocks) {
 			return is(Fail, "%q (PID %d) blocks %s, so logind ignores the power button: %q", lock.Who, lock.PID, lock.What, lock.Why).
 				fix("wait for that program, or stop it")
 		}

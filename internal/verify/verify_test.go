@@ -88,6 +88,14 @@ func TestAnUntouchedNodeShowsBothCauses(t *testing.T) {
 	assert.Equal(t, "logind waits 30s, the kubelet needs 45s\nset by /usr/lib/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf", find(checks, "logind.delay").Message)
 }
 
+func TestAPowerKeyThatIgnoresLocksHeedsOnlyItsOwn(t *testing.T) {
+	n := hosttest.Boot(t, "kubeadm", map[string]string{"/etc/systemd/logind.conf": "[Login]\nPowerKeyIgnoreInhibited=yes"})
+	for what, want := range map[string]verify.Status{"shutdown": verify.Pass, "handle-power-key": verify.Fail} {
+		n.Login.Inhibitors = []systemd.Inhibitor{{What: what, Mode: "block"}}
+		assert.Equal(t, want, find(agent.Agent{Root: n.Root, Bus: n}.Verify(t.Context(), 0), "logind.power-key").Status, what)
+	}
+}
+
 func find(checks []verify.Check, id string) verify.Check {
 	for _, c := range checks {
 		if c.ID == id {
