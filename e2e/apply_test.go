@@ -3,7 +3,7 @@
 package e2e
 
 import (
-	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/manual"
 )
 
 func TestApplyMendsAFaultyNode(t *testing.T) {
@@ -28,6 +30,12 @@ func TestApplyMendsAFaultyNode(t *testing.T) {
 
 	old := g.WaitSurvivor(slowToStop)
 
+	g.Step("nodeboot looks for units where systemd does", func(t *testing.T) {
+		// /lib is a directory of its own only on older systems.
+		ours := slices.DeleteFunc(host.UnitDirs(), func(dir string) bool { return dir == "/lib/systemd/system" })
+		assert.Equal(t, strings.Fields(g.Sh("systemd-analyze unit-paths")), ours)
+	})
+
 	g.Step("verify names both causes", func(t *testing.T) {
 		assert.Equal(t, "1024:524288", old.Nofile)
 
@@ -41,10 +49,8 @@ func TestApplyMendsAFaultyNode(t *testing.T) {
 		assert.Equal(t, "fail", delay.Status)
 		assert.Contains(t, delay.Message, vendorLogind)
 
-		printed := g.Run("nodeboot verify").Stdout
-		for _, excerpt := range readmeExcerpts(t) {
-			assert.Contains(t, printed, excerpt, "the README shows real output")
-		}
+		command, shown := manual.Transcript(t, "README.md", "$ sudo nodeboot verify")
+		assert.Regexp(t, shown, g.Run(command).Stdout)
 	})
 
 	g.Step("apply with no configuration mends both", func(t *testing.T) {
@@ -113,14 +119,4 @@ func TestApplyMendsAFaultyNode(t *testing.T) {
 		g.PowerOff()
 		assert.True(t, g.Exists(drained))
 	})
-}
-
-// readmeExcerpts returns the pieces of verify's output that the README shows.
-func readmeExcerpts(t *testing.T) []string {
-	readme, err := os.ReadFile("../README.md")
-	require.NoError(t, err)
-	_, shown, _ := strings.Cut(string(readme), "$ sudo nodeboot verify\n...\n")
-	shown, _, found := strings.Cut(shown, "...\n```")
-	require.True(t, found)
-	return strings.Split(shown, "...\n")
 }

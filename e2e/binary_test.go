@@ -5,22 +5,17 @@ package e2e
 import (
 	"debug/elf"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // `make cross` holds the other platforms to this, but takes too long for every run.
 func TestTheBinaryIsStaticAndSmall(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "nodeboot")
-	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", path, "../cmd/nodeboot")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	out, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-
+	path := local.Build(t, "./cmd/nodeboot")
 	info, err := os.Stat(path)
 	require.NoError(t, err)
 	assert.LessOrEqual(t, info.Size(), int64(27<<20))

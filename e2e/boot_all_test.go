@@ -3,12 +3,12 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/internal/manual"
 )
 
 func TestFirstBoot(t *testing.T) {
@@ -18,21 +18,20 @@ func TestFirstBoot(t *testing.T) {
 	g.Step("after cloud-init clean, with gzip and write_files", func(t *testing.T) {
 		const handler = "/var/lib/cloud/handlers/nodeboot_part_handler.py"
 		g.Sh("test -e " + handler + "; cloud-init clean --logs; test ! -L " + handler)
-		writesFile := "#cloud-config\nwrite_files:\n- path: /etc/nodeboot/conf.d/50-pool.yaml\n  content: |\n    " +
-			strings.ReplaceAll(guest.Document("shutdown: {gracePeriod: 51s}"), "\n", "\n    ")
-		userData := bootPack(t, "--for openstack --compress always", guest.Document("containerd: {limits: {nofile: 41000}}"), writesFile, bootJoinScript)
-		g.Options.CloudInit, g.Options.Drives = true, []guest.Drive{bootConfigDrive("third", userData)}
+		writesFile := manual.Example(t, "user-data.md", "#cloud-config")
+		userData := pack(t, "--for openstack --compress always", guest.Document("containerd: {limits: {nofile: 41000}}"), writesFile, joinScript)
+		g.Options.CloudInit, g.Options.Drives = true, []guest.Drive{configDrive("third", userData)}
 		g.Reboot()
 
-		assertCameUpWith(t, g, 41000, "51s")
+		assertCameUpWith(t, g, 41000, "45s")
 		status := g.Run("cloud-init status --long")
 		assert.Zero(t, status.Code, "%s", status)
 		assertBootVerified(t, g, "cloud-init")
 	})
 
 	g.Step("an ISO config drive, and not cloud-init's stale copy", func(t *testing.T) {
-		userData := bootPack(t, "--for openstack", bootDocument(43000, "53s"), bootJoinScript)
-		g.Options.CloudInit, g.Options.Drives = false, []guest.Drive{bootConfigDrive("iso", userData)}
+		userData := pack(t, "--for openstack", bootDocument(43000, "53s"), joinScript)
+		g.Options.CloudInit, g.Options.Drives = false, []guest.Drive{configDrive("iso", userData)}
 		g.Reboot()
 
 		assertCameUpWith(t, g, 43000, "53s")
@@ -69,7 +68,7 @@ func TestBootFromAFATDrive(t *testing.T) {
 // The control for the exit status of 0 in TestFirstBoot.
 func TestCloudInitComplainsWithoutThePartHandler(t *testing.T) {
 	t.Parallel()
-	drive := bootConfigDrive("first", bootPack(t, "--for openstack", guest.Document("")))
+	drive := configDrive("first", pack(t, "--for openstack", guest.Document("")))
 	g := guest.Boot(t, guest.Options{
 		Suite: guest.Trixie, CloudInit: true, Drives: []guest.Drive{drive},
 		Files: guest.Files{guest.KubeletWantsPath: guest.Absent()},
@@ -79,8 +78,8 @@ func TestCloudInitComplainsWithoutThePartHandler(t *testing.T) {
 	assert.Contains(t, status.Stdout, "application/vnd.nodeboot+yaml")
 }
 
-const bootMetadataUnit = `[Service]
-ExecStart=/usr/local/sbin/e2e-metadata ` + bootMetadataPort + ` /srv/metadata
+const metadataUnit = `[Service]
+ExecStart=/usr/local/sbin/e2e-metadata ` + metadataPort + ` /srv/metadata
 `
 
 func TestBootFromMetadataServices(t *testing.T) {
@@ -89,12 +88,12 @@ func TestBootFromMetadataServices(t *testing.T) {
 		SMBIOS: guest.SMBIOS{SysVendor: "Amazon EC2", ProductUUID: "ec200000-0000-4000-8000-000000000001"},
 		Files: bootImage(t).With(guest.Files{
 			"/usr/local/sbin/e2e-metadata":                                     guest.Build(t, "./e2e/guest/e2e-metadata"),
-			"/etc/systemd/system/e2e-metadata.service":                         guest.Text(bootMetadataUnit),
+			"/etc/systemd/system/e2e-metadata.service":                         guest.Text(metadataUnit),
 			"/etc/systemd/system/multi-user.target.wants/e2e-metadata.service": guest.Symlink("../e2e-metadata.service"),
 
 			"/srv/metadata/cloud":       guest.Text("ec2"),
 			"/srv/metadata/instance-id": guest.Text("i-0123456789abcdef0"),
-			"/srv/metadata/user-data":   guest.Text(bootPack(t, "--for ec2", bootDocument(45000, "55s"), bootJoinScript)),
+			"/srv/metadata/user-data":   guest.Text(pack(t, "--for ec2", bootDocument(45000, "55s"), joinScript)),
 		}),
 	})
 
@@ -117,16 +116,17 @@ func TestBootFromMetadataServices(t *testing.T) {
 		g.Options.SMBIOS.ProductUUID = "ec200000-0000-4000-8000-000000000002"
 		g.Reboot()
 
-		assertCameUpWith(t, g, bootImageNofile, bootImagePeriod)
+		assertCameUpWith(t, g, imageNofile, imagePeriod)
 		assertOnlyBootFails(t, g, "503")
 	})
 
 	g.Step("OpenStack, named in the image, under a manual apply", func(t *testing.T) {
 		g.Apply(guest.Document("shutdown: {gracePeriod: 57s}"))
-		g.Sh("rm -r /etc/systemd/system/nodeboot.service.d; echo NODEBOOT_SOURCE=openstack >>/etc/default/nodeboot")
+		g.Sh("rm -r /etc/systemd/system/nodeboot.service.d")
+		g.WriteFile("/etc/default/nodeboot", g.ReadFile("/etc/default/nodeboot")+manual.Example(t, "user-data.md", "NODEBOOT_SOURCE="))
 		g.WriteFile("/srv/metadata/cloud", "openstack")
 		g.WriteFile("/srv/metadata/instance-id", "83679162-1378-4288-a2d4-70e13ec132aa")
-		g.WriteFile("/srv/metadata/user-data", bootPack(t, "--for openstack", bootDocument(46000, "56s"), bootJoinScript))
+		g.WriteFile("/srv/metadata/user-data", pack(t, "--for openstack", bootDocument(46000, "56s"), joinScript))
 		g.Options.SMBIOS = guest.SMBIOS{}
 		g.Reboot()
 

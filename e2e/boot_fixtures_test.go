@@ -4,49 +4,50 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 const (
-	bootTmpfiles = "/usr/lib/tmpfiles.d/nodeboot.conf"
-	// bootMetadataPort is on the guest's loopback. These guests have no NIC.
-	bootMetadataPort = "8169"
+	// metadataPort is on the guest's loopback. These guests have no NIC.
+	metadataPort = "8169"
 
-	bootToken = "abcdef.0123456789secret"
-	// bootJoinScript stands for the part that joins a node.
-	bootJoinScript = "#!/bin/sh\nTOKEN=" + bootToken + "\ntouch /run/joined\n"
+	joinToken = "abcdef.0123456789secret"
+	// joinScript stands for the part that joins a node.
+	joinScript = "#!/bin/sh\nTOKEN=" + joinToken + "\ntouch /run/joined\n"
 
 	// What bootImage's conf.d sets.
-	bootImageNofile, bootImagePeriod = 30000, "33s"
+	imageNofile, imagePeriod = 30000, "33s"
 )
+
+// installed is what the package brings besides the binary.
+func installed(t *testing.T) guest.Files {
+	t.Helper()
+	shipped := func(name string) guest.File { return guest.Text(local.Read(t, "../systemd", name)) }
+	files := guest.Files{
+		"/usr/lib/tmpfiles.d/nodeboot.conf":          shipped("nodeboot.tmpfiles.conf"),
+		"/usr/lib/nodeboot/nodeboot_part_handler.py": shipped("nodeboot_part_handler.py"),
+		"/etc/default/nodeboot":                      guest.Text("NODEBOOT_METADATA_ENDPOINT=http://127.0.0.1:" + metadataPort + "\n"),
+	}
+	for _, unit := range []string{"nodeboot.service", "nodeboot-verify.service", "nodeboot-metrics.service", "nodeboot-metrics.timer"} {
+		files["/usr/lib/systemd/system/"+unit] = shipped(unit)
+	}
+	return files
+}
 
 // bootImage is a node's image with nodeboot installed and enabled, settings of its own, and a pod that starts at boot.
 func bootImage(t *testing.T) guest.Files {
 	t.Helper()
-	shipped := func(name string) guest.File {
-		content, err := os.ReadFile("../systemd/" + name)
-		require.NoError(t, err)
-		return guest.Text(string(content))
-	}
-	files := guest.Files{
-		bootTmpfiles: shipped("nodeboot.tmpfiles.conf"),
-		"/usr/lib/nodeboot/nodeboot_part_handler.py": shipped("nodeboot_part_handler.py"),
-
-		"/etc/default/nodeboot":              guest.Text("NODEBOOT_METADATA_ENDPOINT=http://127.0.0.1:" + bootMetadataPort + "\n"),
-		"/etc/nodeboot/conf.d/10-image.yaml": guest.Text(bootDocument(bootImageNofile, bootImagePeriod)),
+	files := installed(t).With(guest.Files{
+		"/etc/nodeboot/conf.d/10-image.yaml": guest.Text(bootDocument(imageNofile, imagePeriod)),
 		vendorLogind:                         guest.Text("[Login]\nInhibitDelayMaxSec=30\n"),
-	}
+	})
 	for _, unit := range []string{"nodeboot.service", "nodeboot-verify.service"} {
-		files["/usr/lib/systemd/system/"+unit] = shipped(unit)
 		files["/etc/systemd/system/multi-user.target.wants/"+unit] = guest.Symlink("/usr/lib/systemd/system/" + unit)
 	}
 	return files.With(guest.Pod{Name: "first"}.File())
@@ -56,24 +57,17 @@ func bootDocument(nofile int, period string) string {
 	return guest.Document(fmt.Sprintf("containerd: {limits: {nofile: %d}}\nshutdown: {gracePeriod: %s}", nofile, period))
 }
 
-// bootPack returns what `nodeboot pack` makes of the parts on this machine.
-func bootPack(t *testing.T, flags string, parts ...string) string {
+// pack returns what `nodeboot pack` makes of the parts on this machine.
+func pack(t *testing.T, flags string, parts ...string) string {
 	t.Helper()
-	args := append([]string{"run", "-ldflags=-s -w", "../cmd/nodeboot", "pack"}, strings.Fields(flags)...)
+	args := append([]string{"pack"}, strings.Fields(flags)...)
 	for i, content := range parts {
-		path := filepath.Join(t.TempDir(), fmt.Sprint("part", i+1))
-		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-		args = append(args, path)
+		args = append(args, local.Write(t, t.TempDir(), fmt.Sprint("part", i+1), content))
 	}
-	var complaints strings.Builder
-	cmd := exec.CommandContext(t.Context(), "go", args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0"), &complaints
-	packed, err := cmd.Output()
-	require.NoError(t, err, "nodeboot pack: %s", &complaints)
-	return string(packed)
+	return local.Run(t, local.Build(t, "./cmd/nodeboot"), args...)
 }
 
-func bootConfigDrive(id, userData string) guest.Drive {
+func configDrive(id, userData string) guest.Drive {
 	return guest.Drive{Label: "config-2", Files: map[string]string{
 		"openstack/latest/meta_data.json": fmt.Sprintf(`{"uuid": %q}`, id),
 		"openstack/latest/user_data":      userData,
@@ -95,8 +89,8 @@ func assertBootSettings(t *testing.T, g *guest.Guest, nofile int, period string)
 
 	journal := g.Sh("journalctl -b -q -o cat")
 	assert.NotContains(t, journal, "ordering cycle")
-	assert.NotContains(t, journal+g.Console(), bootToken)
-	found := g.Run("grep -rlF " + bootToken + " /etc/nodeboot /etc/kubernetes /etc/systemd /var/lib/nodeboot /run/nodeboot")
+	assert.NotContains(t, journal+g.Console(), joinToken)
+	found := g.Run("grep -rlF " + joinToken + " /etc/nodeboot /etc/kubernetes /etc/systemd /var/lib/nodeboot /run/nodeboot")
 	assert.Empty(t, found.Stdout+found.Stderr, "files that hold the join token")
 }
 

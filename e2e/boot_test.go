@@ -16,12 +16,12 @@ func firstBootStory(t *testing.T) *guest.Guest {
 	t.Helper()
 	// The start waits for the boot's own job, which the restart would otherwise join.
 	const restartsKubelet = "#cloud-config\nruncmd:\n- systemctl start kubelet && systemctl restart kubelet && touch /run/restarted\n"
-	userData := bootPack(t, "--for openstack", bootDocument(40000, "50s"), restartsKubelet, bootJoinScript)
+	userData := pack(t, "--for openstack", bootDocument(40000, "50s"), restartsKubelet, joinScript)
 	g := guest.Boot(t, guest.Options{
 		Suite:     guest.Trixie,
 		Files:     bootImage(t),
 		CloudInit: true,
-		Drives:    []guest.Drive{bootConfigDrive("first", userData)},
+		Drives:    []guest.Drive{configDrive("first", userData)},
 	})
 
 	g.Step("with cloud-init, the first pod has the user-data's settings", func(t *testing.T) {
@@ -36,10 +36,10 @@ func firstBootStory(t *testing.T) *guest.Guest {
 
 	g.Step("another instance with bad user-data has the image's settings", func(t *testing.T) {
 		bad := strings.Replace(userData, "gracePeriod", "gracePeriode", 1)
-		g.Options.CloudInit, g.Options.Drives = false, []guest.Drive{bootConfigDrive("second", bad)}
+		g.Options.CloudInit, g.Options.Drives = false, []guest.Drive{configDrive("second", bad)}
 		g.Reboot()
 
-		assertCameUpWith(t, g, bootImageNofile, bootImagePeriod)
+		assertCameUpWith(t, g, imageNofile, imagePeriod)
 		const place = "user-data part 1 (part1):4"
 		assert.Contains(t, g.Console(), place)
 		assertOnlyBootFails(t, g, place)

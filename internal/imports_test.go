@@ -13,7 +13,7 @@ import (
 
 // floors lists the packages from the bottom up. A package may import only those on lower floors.
 var floors = [][]string{
-	{"diag", "rlimit", "rootfs", "sysctl", "yamltree"},
+	{"diag", "manual", "rlimit", "rootfs", "sysctl", "yamltree"},
 	{"containerd", "kubelet", "source", "systemd", "unitfile", "userdata"},
 	{"config", "host", "state"},
 	{"layout"},
@@ -43,7 +43,7 @@ func TestImportsGoOneWay(t *testing.T) {
 		for _, path := range pkg.Imports {
 			if imported, ok := strings.CutPrefix(path, ours); ok {
 				assert.Less(t, floorOf(imported), floorOf(name), "%s imports %s", name, imported)
-				assert.NotEqual(t, "hosttest", imported, "%s imports a fake", name)
+				assert.NotContains(t, []string{"hosttest", "manual"}, imported, "%s imports what is for tests", name)
 			}
 			if slices.Contains(pure, name) {
 				assert.NotContains(t, []string{"os", "os/exec", "net/http", "syscall", ours + "rootfs"}, path, "%s must stay pure", name)

@@ -6,14 +6,18 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 const (
@@ -22,10 +26,12 @@ const (
 	apiAddress = "10.0.2.100"
 )
 
-// controlPlane listens on loopback only. It has no path to the kubelets, so logs are read in the guests.
+// controlPlane listens on loopback only.
 type controlPlane struct {
-	dir, port, kubectlPath string
-	tokens                 map[string]string // by node name, or "admin"
+	dir, port    string
+	path         string            // has kubectl and nodeboot
+	tokens       map[string]string // by node name, or "admin"
+	kubeletPorts map[string]string // on this machine, by node name
 }
 
 func startControlPlane(t *testing.T, nodes ...string) *controlPlane {
@@ -33,38 +39,59 @@ func startControlPlane(t *testing.T, nodes ...string) *controlPlane {
 	bin := guest.Conda(t, "kubernetes-server", kubernetesVersion)
 	c := &controlPlane{
 		dir: t.TempDir(), port: freePort(t), tokens: map[string]string{"admin": rand.Text()},
-		kubectlPath: filepath.Join(guest.Conda(t, "kubernetes-client", kubernetesVersion), "kubectl"),
+		path:         guest.Conda(t, "kubernetes-client", kubernetesVersion) + ":" + filepath.Dir(local.Build(t, "./cmd/nodeboot")),
+		kubeletPorts: map[string]string{},
 	}
 	// One self-signed certificate serves the API and signs service accounts' tokens.
 	key, cert := filepath.Join(c.dir, "key"), filepath.Join(c.dir, "cert")
-	output(t, command(t, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1",
-		"-subj", "/CN=api", "-addext", "subjectAltName=IP:127.0.0.1,IP:"+apiAddress, "-keyout", key, "-out", cert))
+	local.Run(t, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1",
+		"-subj", "/CN=api", "-addext", "subjectAltName=IP:127.0.0.1,IP:"+apiAddress, "-keyout", key, "-out", cert)
 	users := c.tokens["admin"] + ",admin,admin,system:masters\n"
 	for _, node := range nodes {
-		c.tokens[node] = rand.Text()
+		c.tokens[node], c.kubeletPorts[node] = rand.Text(), freePort(t)
 		users += fmt.Sprintf("%s,system:node:%s,%[2]s,system:nodes\n", c.tokens[node], node)
 	}
-	admin := "--kubeconfig=" + writeFile(t, c.dir, "kubeconfig", c.kubeconfig(t, "admin", "127.0.0.1:"+c.port))
+	admin := "--kubeconfig=" + local.Write(t, c.dir, "kubeconfig", c.kubeconfig(t, "admin", "127.0.0.1:"+c.port))
 
 	etcd, peer := "http://127.0.0.1:"+freePort(t), "http://127.0.0.1:"+freePort(t)
 	serve(t, "etcd", "--data-dir="+filepath.Join(c.dir, "etcd"), "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
-	serve(t, filepath.Join(bin, "kube-apiserver"), "--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--secure-port="+c.port,
+	serve(t, "env", "HTTPS_PROXY="+c.proxyToKubelets(t), "NO_PROXY=127.0.0.1", filepath.Join(bin, "kube-apiserver"),
+		"--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--secure-port="+c.port,
 		"--advertise-address="+apiAddress, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
-		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--token-auth-file="+writeFile(t, c.dir, "users", users),
+		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--token-auth-file="+local.Write(t, c.dir, "users", users),
 		"--service-account-issuer=https://example.com", "--service-account-key-file="+cert, "--service-account-signing-key-file="+key,
 		"--authorization-mode=Node,RBAC", "--allow-privileged",
 		"--feature-gates=SizeBasedListCostEstimate=false") // Debian's etcd is too old for it
-	eventually(t, "the API server", func() bool { return c.kubectl("get", "--raw=/readyz").Run() == nil })
+	eventually(t, "the API server", func() bool { return c.succeeds(t, "get --raw=/readyz") })
 	serve(t, filepath.Join(bin, "kube-controller-manager"), admin, "--secure-port=0", "--leader-elect=false",
 		"--controllers=daemonset,garbagecollector,namespace,nodelifecycle,serviceaccount")
 	serve(t, filepath.Join(bin, "kube-scheduler"), admin, "--secure-port=0", "--leader-elect=false")
 	return c
 }
 
+// proxyToKubelets leads the API server from a node's name to the port that QEMU forwards to its kubelet.
+func (c *controlPlane) proxyToKubelets(t *testing.T) (url string) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		kubelet, err := net.Dial("tcp", "127.0.0.1:"+c.kubeletPorts[r.URL.Hostname()])
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		defer func() { _ = kubelet.Close() }()
+		if client, _, err := http.NewResponseController(w).Hijack(); assert.NoError(t, err) {
+			_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+			go func() { _, _ = io.Copy(client, kubelet) }()
+			_, _ = io.Copy(kubelet, client)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	return proxy.URL
+}
+
 func (c *controlPlane) kubeconfig(t *testing.T, user, server string) string {
 	t.Helper()
-	cert, err := json.Marshal([]byte(readFile(t, c.dir, "cert")))
+	cert, err := json.Marshal([]byte(local.Read(t, c.dir, "cert")))
 	require.NoError(t, err)
 	return fmt.Sprintf(`apiVersion: v1
 kind: Config
@@ -73,68 +100,4 @@ users: [{name: e2e, user: {token: %q}}]
 contexts: [{name: e2e, context: {cluster: e2e, user: e2e, namespace: nodeboot}}]
 current-context: e2e
 `, server, cert, c.tokens[user])
-}
-
-func (c *controlPlane) kubectl(args ...string) *exec.Cmd {
-	return exec.Command(c.kubectlPath, append([]string{
-		"--kubeconfig=" + filepath.Join(c.dir, "kubeconfig"), "--cache-dir=" + filepath.Join(c.dir, "cache"), "--request-timeout=1m",
-	}, args...)...)
-}
-
-// deploy applies the shipped base through an overlay like the one in the docs. extra is more of that overlay.
-func (c *controlPlane) deploy(t *testing.T, settings, extra string) {
-	t.Helper()
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(filepath.Join(dir, "nodeboot"), os.DirFS(filepath.Join(project, "images/kubernetes"))))
-	writeFile(t, dir, "node.yaml", guest.Document(settings))
-	writeFile(t, dir, "kustomization.yaml", `resources: [nodeboot/base]
-images: [{name: example.com/nodeboot, newTag: e2e}]
-configMapGenerator: [{name: nodeboot, namespace: nodeboot, behavior: replace, files: [node.yaml]}]
-`+extra)
-	output(t, c.kubectl("apply", "--warnings-as-errors", "--kustomize", dir))
-}
-
-// rolledOut is what "kubectl rollout status" waits for.
-func (c *controlPlane) rolledOut() bool {
-	return c.kubectl("rollout", "status", "daemonset/nodeboot", "--timeout=5s").Run() == nil
-}
-
-// object is the part of a pod or a node that the scenarios look at.
-type object struct {
-	Metadata struct{ Name, UID string }
-	Spec     struct{ NodeName string }
-	Status   struct {
-		Conditions []struct{ Type, Status string }
-		Capacity   struct{ Pods string }
-	}
-}
-
-func (o object) ready() bool {
-	for _, condition := range o.Status.Conditions {
-		if condition.Type == "Ready" {
-			return condition.Status == "True"
-		}
-	}
-	return false
-}
-
-// list returns the "pods" or the "nodes", by the name of their node.
-func (c *controlPlane) list(t *testing.T, kind string) map[string]object {
-	t.Helper()
-	var list struct{ Items []object }
-	require.NoError(t, json.Unmarshal([]byte(output(t, c.kubectl("get", kind, "--output=json"))), &list))
-	byNode := map[string]object{}
-	for _, o := range list.Items {
-		if kind == "nodes" {
-			o.Spec.NodeName = o.Metadata.Name
-		}
-		byNode[o.Spec.NodeName] = o
-	}
-	return byNode
-}
-
-// events returns the messages of the events about an object.
-func (c *controlPlane) events(t *testing.T, o object) string {
-	t.Helper()
-	return output(t, c.kubectl("get", "events", "--field-selector=involvedObject.uid="+o.Metadata.UID, "--output=jsonpath={.items[*].message}"))
 }

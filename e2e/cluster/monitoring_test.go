@@ -7,40 +7,40 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 const monitoring = project + "/images/monitoring"
 
 func TestPromtoolAcceptsTheRules(t *testing.T) {
-	output(t, command(t, "promtool", "check", "rules", "--lint-fatal", monitoring+"/alerts.yaml"))
-	output(t, command(t, "promtool", "test", "rules", monitoring+"/alerts_test.yaml"))
+	local.Run(t, "promtool", "check", "rules", "--lint-fatal", monitoring+"/alerts.yaml")
+	local.Run(t, "promtool", "test", "rules", monitoring+"/alerts_test.yaml")
 }
 
 func TestMonitorsFollowATree(t *testing.T) {
-	nodeboot, tree, collector := filepath.Join(t.TempDir(), "nodeboot"), t.TempDir(), t.TempDir()
-	output(t, command(t, "go", "build", "-ldflags=-s -w", "-o", nodeboot, project+"/cmd/nodeboot"))
+	nodeboot, tree, collector := local.Build(t, "./cmd/nodeboot"), t.TempDir(), t.TempDir()
 	require.NoError(t, os.CopyFS(tree, os.DirFS(project+"/testdata/hosts/kubeadm")))
-	output(t, command(t, nodeboot, "apply", "--root", tree))
+	local.Run(t, nodeboot, "apply", "--root", tree)
 	scrape := startNodeExporter(t, collector)
 	publish := func() {
-		output(t, command(t, nodeboot, "verify", "--root", tree, "-o", "prometheus", "--textfile", collector+"/nodeboot.prom"))
+		local.Run(t, nodeboot, "verify", "--root", tree, "-o", "prometheus", "--textfile", collector+"/nodeboot.prom")
 	}
 	var detector struct{ Rules []struct{ Args []string } }
-	require.NoError(t, json.Unmarshal([]byte(readFile(t, monitoring, "node-problem-detector.json")), &detector))
+	require.NoError(t, json.Unmarshal([]byte(local.Read(t, monitoring, "node-problem-detector.json")), &detector))
 	plugin := append(detector.Rules[0].Args, "--root", tree, "--wait=0") //nolint:gocritic // the rule is not used again
 
 	publish()
 	metrics := scrape()
 	assert.Contains(t, metrics, "\nnodeboot_verify_success 1\n")
-	assert.Regexp(t, "^ok: ", output(t, command(t, nodeboot, plugin...)))
-	for word := range strings.FieldsFuncSeq(readFile(t, monitoring, "alerts.yaml"), func(r rune) bool { return strings.ContainsRune(" {\n", r) }) {
+	assert.Regexp(t, "^ok: ", local.Run(t, nodeboot, plugin...))
+	for word := range strings.FieldsFuncSeq(local.Read(t, monitoring, "alerts.yaml"), func(r rune) bool { return strings.ContainsRune(" {\n", r) }) {
 		if strings.HasPrefix(word, "nodeboot_") || strings.HasPrefix(word, "node_textfile_") {
 			assert.Contains(t, metrics, "# TYPE "+word+" ", "the rules use a metric that is not served")
 		}
@@ -49,7 +49,7 @@ func TestMonitorsFollowATree(t *testing.T) {
 	require.NoError(t, os.Remove(tree+"/etc/systemd/logind.conf.d/zz-nodeboot.conf"))
 	publish()
 	assert.Contains(t, scrape(), `nodeboot_check_status{check="files",status="fail"} 1`)
-	line, err := command(t, nodeboot, plugin...).Output()
+	line, err := local.Command(t, nodeboot, plugin...).Output()
 	require.EqualError(t, err, "exit status 1", "node-problem-detector takes any other status for Unknown")
 	assert.Regexp(t, "^fail files: ", string(line))
 }
@@ -72,9 +72,9 @@ func startNodeExporter(t *testing.T, dir string) (scrape func() string) {
 			return response.Body.Close() == nil && err == nil
 		})
 		assert.Contains(t, metrics, "\nnode_textfile_scrape_error 0\n")
-		check := command(t, "promtool", "check", "metrics")
+		check := local.Command(t, "promtool", "check", "metrics")
 		check.Stdin = strings.NewReader(metrics)
-		output(t, check)
+		local.Output(t, check)
 		return metrics
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // node is a guest in the cluster.
@@ -21,8 +22,9 @@ func (c *controlPlane) nodeOptions(t *testing.T, name string, suite guest.Suite,
 		Suite:      suite,
 		Kubelets:   []string{"1.34"},
 		KernelArgs: []string{"net.ifnames=0"},
-		QEMUArgs: []string{"-nic", "user,model=virtio-net-pci,restrict=on,guestfwd=tcp:" + apiAddress + ":6443-cmd:" +
-			command(t, "socat").Path + " - TCP:127.0.0.1:" + c.port},
+		QEMUArgs: []string{"-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:" + c.kubeletPorts[name] + "-10.0.2.15:10250," +
+			"guestfwd=tcp:" + apiAddress + ":6443-cmd:" +
+			local.Tool(t, "socat") + " - TCP:127.0.0.1:" + c.port},
 		Files: files.With(guest.Files{
 			guest.KubeletWantsPath:         guest.Absent(),
 			"/etc/kubernetes/kubelet.conf": guest.Text(c.kubeconfig(t, name, apiAddress+":6443")),

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/e2e/local"
+	"github.com/nodeboot/nodeboot/internal/manual"
 	"github.com/nodeboot/nodeboot/internal/pod"
 )
 
@@ -24,24 +26,24 @@ kubelet: {config: {maxPods: 58}}
 sysctls: {net.core.somaxconn: 6000, kernel.msgmax: 16384}
 kubelet: {config: {maxPods: 77, authentication: {x509: {clientCAFile: /etc/kubernetes/missing.crt}}}}
 `
-	standby = "components: [nodeboot/standby]\n"
+	standby = "components: [nodeboot/standby]"
 	// hasty lets a change go on if its pod is Ready for even a moment.
 	hasty = `patches: [{target: {kind: DaemonSet}, patch: '[{"op": "remove", "path": "/spec/minReadySeconds"}]'}]` + "\n"
 )
 
 func TestManifestsMakeAPodOnEveryNode(t *testing.T) {
 	c := startControlPlane(t)
-	output(t, c.kubectl("create", "-f", writeFile(t, t.TempDir(), "node.yaml", `{"apiVersion": "v1", "kind": "Node",
+	c.kubectl(t, "create -f "+local.Write(t, t.TempDir(), "node.yaml", `{"apiVersion": "v1", "kind": "Node",
 		"metadata": {"name": "tainted", "labels": {"kubernetes.io/os": "linux"}},
 		"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]},
-		"status": {"capacity": {"cpu": "1", "memory": "1Gi", "pods": "10"}}}`)))
-	output(t, c.kubectl("apply", "--warnings-as-errors", "--kustomize", project+"/images/kubernetes/base"))
+		"status": {"capacity": {"cpu": "1", "memory": "1Gi", "pods": "10"}}}`))
+	c.sh(t, project, "kubectl apply --warnings-as-errors --kustomize images/kubernetes/base")
 	eventually(t, "a pod", func() bool { return c.list(t, "pods")["tainted"].Metadata.UID != "" })
 
 	template := func() string {
-		return output(t, c.kubectl("get", "daemonset/nodeboot", "--output=jsonpath={.spec.template}"))
+		return c.kubectl(t, "get daemonset/nodeboot --output=jsonpath={.spec.template}")
 	}
-	c.deploy(t, good, standby+hasty)
+	c.deploy(t, good, hasty+standby)
 	assert.NotContains(t, template(), `"deliver"`)
 	c.deploy(t, good, "")
 	before := template()
@@ -56,14 +58,14 @@ func TestChangesRollAcrossTwoNodes(t *testing.T) {
 	guests := guest.BootTogether(t,
 		c.nodeOptions(t, "bare", guest.Trixie, image.With(guest.Files{guest.NodebootPath: guest.Absent()})),
 		c.nodeOptions(t, "packaged", guest.Bookworm, image.With(guest.Files{
-			"/usr/lib/systemd/system/nodeboot-metrics.service": guest.Text(readFile(t, project, "systemd/nodeboot-metrics.service")),
-			"/usr/lib/systemd/system/nodeboot-metrics.timer":   guest.Text(readFile(t, project, "systemd/nodeboot-metrics.timer")),
+			"/usr/lib/systemd/system/nodeboot-metrics.service": guest.Text(local.Read(t, project, "systemd/nodeboot-metrics.service")),
+			"/usr/lib/systemd/system/nodeboot-metrics.timer":   guest.Text(local.Read(t, project, "systemd/nodeboot-metrics.timer")),
 			"/etc/default/nodeboot":                            guest.Text("NODEBOOT_TEXTFILE_DIR=\"/var/lib/text files\"\n"),
 		})))
 	s := story{controlPlane: c, bare: node{guests[0], "bare"}, packaged: node{guests[1], "packaged"}}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(output(t, c.kubectl("get", "nodes,pods,events", "--output=wide")))
+			t.Log(c.kubectl(t, "get nodes,pods,events --output=wide"))
 		}
 	})
 	// The chapters are not subtests, since a guest reports to the test that booted it.
@@ -110,12 +112,14 @@ func (s story) assertGoodSettings(t *testing.T) {
 func (s story) install(t *testing.T) {
 	s.bare.join()
 	s.packaged.join()
-	s.deploy(t, good, standby+hasty)
-	eventually(t, "a pod on standby on each node", func() bool {
-		pods := s.list(t, "pods")
-		return pods["bare"].ready() && pods["packaged"].ready()
+	eventually(t, "both nodes to be Ready", func() bool {
+		nodes := s.list(t, "nodes")
+		return nodes["bare"].ready() && nodes["packaged"].ready()
 	})
+	s.sh(t, overlay(t, good, hasty+standby), manual.Example(t, "clusters.md", "kubectl apply"))
+	pods := s.list(t, "pods")
 	for _, n := range s.nodes() {
+		assert.True(t, pods[n.name].ready(), n.name)
 		assert.False(t, n.Exists(pod.Program), "standby changed %s", n.name)
 	}
 }
@@ -127,9 +131,9 @@ func (s story) rollGoodChange(t *testing.T) {
 	// The apply outlives its pod, and the next pod waits for it.
 	first.killContainer()
 	assert.True(t, first.applying(), "the apply ended before its pod did")
-	output(t, s.kubectl("delete", "pod", "--wait=false", s.list(t, "pods")[first.name].Metadata.Name))
+	s.kubectl(t, "delete pod --wait=false "+s.list(t, "pods")[first.name].Metadata.Name)
 	eventually(t, "the first node's pod to be Ready", func() bool { return s.list(t, "pods")[first.name].ready() })
-	eventually(t, "the good change to roll", s.rolledOut)
+	eventually(t, "the good change to roll", func() bool { return s.rolledOut(t) })
 
 	pods := s.list(t, "pods")
 	t.Log(first.Journal(pod.Unit))
@@ -159,13 +163,15 @@ func (s story) rollBadChange(t *testing.T) {
 		return regexp.MustCompile(`(?s)/[2-9]\.log <==.*will not try again`).MatchString(log)
 	})
 	t.Log(log)
-	assert.Contains(t, log, "missing.crt")
-	assert.Contains(t, log, "The change was undone.")
+	inquiry := s.sh(t, s.dir, manual.Example(t, "clusters.md", "kubectl -n nodeboot get pods", "POD", failed.Metadata.Name))
+	assert.Regexp(t, failed.Metadata.Name+" +0/1 +Init:", inquiry)
+	assert.Contains(t, inquiry, "missing.crt")
+	assert.Contains(t, inquiry, "The change was undone.")
 	assert.Contains(t, first.Sh(pod.Program+" verify -o line"), "ok: ", "verify alone would let the change go on")
 	s.assertGoodSettings(t)
 	assert.Equal(t, starts, first.Starts("kubelet.service"))
 	assert.Equal(t, 2, second.Starts("kubelet.service"))
-	assert.False(t, s.rolledOut())
+	assert.False(t, s.rolledOut(t))
 	pods := s.list(t, "pods")
 	assert.False(t, pods[first.name].ready())
 	assert.True(t, pods[second.name].ready())
@@ -175,8 +181,7 @@ func (s story) rollBadChange(t *testing.T) {
 func (s story) rollBack(t *testing.T) {
 	kubelets := func() []int { return []int{s.bare.MainPID("kubelet.service"), s.packaged.MainPID("kubelet.service")} }
 	before := kubelets()
-	s.deploy(t, good, hasty)
-	eventually(t, "the old document to roll", s.rolledOut)
+	s.sh(t, overlay(t, good, hasty), manual.Example(t, "clusters.md", "nodeboot validate"))
 	assert.Equal(t, before, kubelets())
 }
 
@@ -187,7 +192,7 @@ func (s story) drift(t *testing.T) {
 	n.Sh("echo 4000 >/proc/sys/net/core/somaxconn; systemctl enable --now nodeboot-metrics.timer")
 	eventually(t, "the timer", func() bool { return n.Exists(file) })
 	collector := t.TempDir()
-	writeFile(t, collector, "nodeboot.prom", n.Sh("setpriv --reuid=65534 --regid=65534 --clear-groups cat '"+file+"'")+"\n")
+	local.Write(t, collector, "nodeboot.prom", n.Sh("setpriv --reuid=65534 --regid=65534 --clear-groups cat '"+file+"'")+"\n")
 	metrics := startNodeExporter(t, collector)()
 	assert.Contains(t, metrics, `nodeboot_check_status{check="sysctls",status="fail"} 1`)
 	assert.Contains(t, metrics, `nodeboot_check_status{check="kubelet.inhibitor",status="pass"} 1`)
@@ -198,10 +203,9 @@ func (s story) drift(t *testing.T) {
 	assert.Regexp(t, "waiting|running", n.Property("nodeboot-metrics.timer", "SubState"))
 }
 
-// remove follows the docs.
 func (s story) remove(t *testing.T) {
-	output(t, s.kubectl("delete", "daemonset/nodeboot", "--cascade=foreground", "--timeout=2m"))
+	s.sh(t, overlay(t, good, hasty), manual.Example(t, "clusters.md", "kubectl delete"))
 	require.InDelta(t, 58, s.bare.Configz()["maxPods"], 0, "the settings outlast the DaemonSet")
-	s.bare.Sh(pod.Program + " revert && rm -r " + pod.Program + " /var/lib/nodeboot-pod")
+	s.bare.Sh(manual.Example(t, "clusters.md", "/opt/bin/nodeboot revert"))
 	assert.InDelta(t, 110, s.bare.Configz()["maxPods"], 0)
 }

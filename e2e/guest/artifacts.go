@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest/agent"
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // saveArtifacts leaves the console and the journal of every boot in e2e/artifacts.
 func (g *Guest) saveArtifacts() {
 	// The last element numbers the guests of one test.
-	dir := filepath.Join(moduleRoot(g.t), "e2e", "artifacts", g.t.Name(), filepath.Base(g.dir))
+	dir := filepath.Join(local.Root(g.t), "e2e", "artifacts", g.t.Name(), filepath.Base(g.dir))
 	require.NoError(g.t, os.MkdirAll(dir, 0o755))
 	g.t.Logf("the guest's console and journal are in %s", dir)
 	require.NoError(g.t, os.WriteFile(filepath.Join(dir, "console.log"), []byte(g.Console()), 0o644))

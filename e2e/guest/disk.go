@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // Files maps absolute paths in a guest to what they hold.
@@ -128,9 +129,9 @@ func debugfs(t *testing.T, script []string, args ...string) (stdout, complaints 
 	if script != nil {
 		args = append([]string{"-f", "-"}, args...)
 	}
-	cmd := exec.Command(tool(t, "debugfs"), args...)
+	cmd := local.Command(t, "debugfs", args...)
 	cmd.Stdin = strings.NewReader(strings.Join(script, "\n") + "\n")
-	stdout, stderr := output(t, cmd)
+	stdout, stderr := local.Output(t, cmd)
 	_, complaints, _ = strings.Cut(stderr, "\n") // The first line is its version.
 	return stdout, complaints
 }
@@ -138,12 +139,12 @@ func debugfs(t *testing.T, script []string, args ...string) (stdout, complaints 
 // replayJournal does what mounting would after a power cut, since debugfs does not.
 func replayJournal(t *testing.T, disk string) {
 	t.Helper()
-	cmd := exec.Command(tool(t, "e2fsck"), "-p", "-E", "journal_only", disk)
+	cmd := local.Command(t, "e2fsck", "-p", "-E", "journal_only", disk)
 	out, _ := cmd.CombinedOutput()
 	require.Contains(t, []int{0, 1}, cmd.ProcessState.ExitCode(), "e2fsck: %s", out) // 1: it changed the disk.
 }
 
 func copySparse(t *testing.T, from, to string) {
 	t.Helper()
-	host(t, "cp", "--reflink=auto", from, to)
+	local.Run(t, "cp", "--reflink=auto", from, to)
 }

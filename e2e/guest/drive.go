@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // A Drive is an extra, read-only disk, such as a cloud's config drive.
@@ -29,14 +31,14 @@ func (d Drive) Build(t *testing.T) string {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
 	}
 	if !d.FAT {
-		host(t, "xorriso", "-as", "mkisofs", "-quiet", "-joliet", "-rational-rock", "-volid", d.Label, "-o", img, tree)
+		local.Run(t, "xorriso", "-as", "mkisofs", "-quiet", "-joliet", "-rational-rock", "-volid", d.Label, "-o", img, tree)
 		return img
 	}
-	host(t, "mkfs.vfat", "-n", d.Label, "-C", img, "65536")
+	local.Run(t, "mkfs.vfat", "-n", d.Label, "-C", img, "65536")
 	entries, err := os.ReadDir(tree)
 	require.NoError(t, err)
 	for _, entry := range entries {
-		host(t, "mcopy", "-s", "-i", img, filepath.Join(tree, entry.Name()), "::")
+		local.Run(t, "mcopy", "-s", "-i", img, filepath.Join(tree, entry.Name()), "::")
 	}
 	return img
 }

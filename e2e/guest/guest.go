@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // Options describe a guest. The zero value is a bookworm node, shaped as
@@ -97,7 +99,7 @@ func (g *Guest) Reimage() {
 		copySparse(t, g.image.disk(), g.disk())
 		install(t, g.disk(), nodeFiles(t, opts))
 	} else {
-		host(t, "qemu-img", "convert", "-O", "raw", opts.Disk, g.disk())
+		local.Run(t, "qemu-img", "convert", "-O", "raw", opts.Disk, g.disk())
 		install(t, g.disk(), agentFiles(t).With(opts.Files))
 	}
 }
@@ -197,9 +199,7 @@ func (g *Guest) CloneDisk() string {
 // Console returns what every boot so far wrote to the serial console.
 func (g *Guest) Console() string {
 	g.t.Helper()
-	data, err := os.ReadFile(g.consolePath())
-	require.NoError(g.t, err)
-	return string(data)
+	return local.Read(g.t, g.consolePath())
 }
 
 // Close ends the guest before its test does, which frees its slot for another.

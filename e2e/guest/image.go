@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // A Suite is a Debian release.
@@ -42,16 +44,16 @@ func buildImage(t *testing.T, suite Suite) image {
 	name := string(cmp.Or(suite, Bookworm))
 	return image(cached(t, "image-"+name, recipeText(t, "image"), func(dir string) {
 		for _, needed := range []string{"mmdebstrap", "fakeroot", "mke2fs", "openssl", "xz", "qemu-system-x86_64"} {
-			tool(t, needed)
+			local.Tool(t, needed)
 		}
 		scripts := t.TempDir()
 		require.NoError(t, os.CopyFS(scripts, recipe))
 		debian := cached(t, "debian-"+name, recipeText(t, "image/bootstrap.sh"), func(dir string) {
-			host(t, "sh", filepath.Join(scripts, "image/bootstrap.sh"), name, dir)
+			local.Run(t, "sh", filepath.Join(scripts, "image/bootstrap.sh"), name, dir)
 		})
 		assemble := exec.Command("fakeroot", "sh", filepath.Join(scripts, "image/assemble.sh"), filepath.Join(debian, "root.tar"), dir)
 		assemble.Env = append(os.Environ(), "PATH="+os.Getenv("PATH")+":/usr/sbin")
-		output(t, assemble)
+		local.Output(t, assemble)
 		prepare(t, image(dir))
 	}))
 }
@@ -92,9 +94,7 @@ func prepare(t *testing.T, img image) {
 	case <-time.After(patience):
 		t.Errorf("the image's first boot did not end in %s", patience)
 	}
-	log, err := os.ReadFile(console)
-	require.NoError(t, err)
-	require.Contains(t, string(log), "image prepared")
+	require.Contains(t, local.Read(t, console), "image prepared")
 }
 
 // ImageFile returns a file as the suite's packages installed it, so that a test
@@ -116,6 +116,6 @@ func NewBase(t *testing.T, opts Options) Base {
 	needImage(t, opts.Suite)
 	g := create(t, opts, nil)
 	base := Base{QCOW2: filepath.Join(g.dir, "base.qcow2"), Kernel: g.image.kernel(), Initrd: g.image.initrd()}
-	host(t, "qemu-img", "convert", "-O", "qcow2", g.disk(), base.QCOW2)
+	local.Run(t, "qemu-img", "convert", "-O", "qcow2", g.disk(), base.QCOW2)
 	return base
 }

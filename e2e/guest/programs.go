@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stretchr/testify/require"
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // kubeletReleases pins each minor version, so that every run tests the same binary.
@@ -40,17 +40,17 @@ func Conda(t *testing.T, name, version string) string {
 	t.Helper()
 	spec := name + "=" + version
 	dir := cached(t, name+"-"+version, spec, func(dir string) {
-		host(t, "micromamba", "create", "--quiet", "--yes", "--prefix", filepath.Join(dir, "env"),
+		local.Run(t, "micromamba", "create", "--quiet", "--yes", "--prefix", filepath.Join(dir, "env"),
 			"--override-channels", "--channel", "conda-forge", spec)
 	})
 	return filepath.Join(dir, "env", "bin")
 }
 
 // built holds the programs of this test run, by package.
-var built struct {
+var built = struct {
 	sync.Mutex
 	programs map[string]string
-}
+}{programs: map[string]string{}}
 
 // Build compiles one of this module's commands, such as "./cmd/nodeboot", for a
 // guest. It does so once in a test run.
@@ -59,17 +59,7 @@ func Build(t *testing.T, pkg string) File {
 	built.Lock()
 	defer built.Unlock()
 	if _, ok := built.programs[pkg]; !ok {
-		path := filepath.Join(t.TempDir(), "program")
-		cmd := exec.Command(tool(t, "go"), "build", "-ldflags=-s -w", "-o", path, pkg)
-		cmd.Dir = moduleRoot(t)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH=amd64")
-		output(t, cmd)
-		program, err := os.ReadFile(path)
-		require.NoError(t, err)
-		if built.programs == nil {
-			built.programs = map[string]string{}
-		}
-		built.programs[pkg] = string(program)
+		built.programs[pkg] = local.Read(t, local.Build(t, pkg))
 	}
 	return Executable(built.programs[pkg])
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest/agent"
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 // KernelArgs boot the harness's kernel quickly under emulation. Without address
@@ -42,7 +43,7 @@ type machine struct {
 
 func startMachine(t *testing.T, img image, disk, console string, opts Options) *machine {
 	t.Helper()
-	cmd := exec.Command(tool(t, "qemu-system-x86_64"), qemuArgs(t, img, disk, console, opts)...)
+	cmd := local.Command(t, "qemu-system-x86_64", qemuArgs(t, img, disk, console, opts)...)
 	m := &machine{started: time.Now(), exited: make(chan struct{})}
 	m.agent = rpc.NewClient(connect(t, cmd))
 	m.qmp = connect(t, cmd)

@@ -9,20 +9,21 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/e2e/local"
 )
 
 func TestDebInstallsUpgradesAndIsRemoved(t *testing.T) {
 	t.Parallel()
-	need(t, "rpm", "rpm")
-	src := snapshot(t)
-	older, newer := src.deb(t, "1.0.0"), src.deb(t, "1.0.1")
+	local.Tool(t, "rpm")
+	src := local.Snapshot(t)
+	older, newer := buildDeb(t, src, "1.0.0"), buildDeb(t, src, "1.0.1")
 	rpm := strings.TrimSuffix(older, ".deb") + ".rpm"
 	g := guest.Boot(t, guest.Options{Suite: guest.Trixie, Files: guest.Files{
 		guest.NodebootPath:      guest.Absent(),
-		"/root/older.deb":       guest.Text(read(t, older)),
-		"/root/newer.deb":       guest.Text(read(t, newer)),
-		"/root/rpm-preun":       guest.Text(sh(t, top, `rpm -qp --qf '%{PREUN}' "$1"`, rpm)),
-		"/root/clean.sh":        guest.Text(read(t, top, "images/packer/scripts/clean.sh")),
+		"/root/older.deb":       guest.Text(local.Read(t, older)),
+		"/root/newer.deb":       guest.Text(local.Read(t, newer)),
+		"/root/rpm-preun":       guest.Text(local.Sh(t, top, `rpm -qp --qf '%{PREUN}' "$1"`, rpm)),
+		"/root/clean.sh":        guest.Text(local.Read(t, top, "images/packer/scripts/clean.sh")),
 		"/etc/default/nodeboot": guest.Text("NODEBOOT_SOURCE=none\n"),
 		// As Fedora's "disable *" does, but for these units alone.
 		"/usr/lib/systemd/system-preset/99-default.preset": guest.Text("disable nodeboot*.service\n"),

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/e2e/local"
+	"github.com/nodeboot/nodeboot/internal/manual"
 )
 
 // leftovers make the base image one that has been a node before.
@@ -27,12 +29,9 @@ var leftovers = guest.Files{
 
 func TestPackerBuildsAWorkingImage(t *testing.T) {
 	t.Parallel()
-	disk := buildImage(t)
+	disk := buildImage(t, templates(t))
 
 	t.Run("what a clone must not inherit is gone", func(t *testing.T) {
-		debugfs := func(request string) string {
-			return sh(t, top, `PATH=$PATH:/usr/sbin debugfs -R "$1" "$2" 2>&1 | tail -n +2`, request, disk)
-		}
 		gone := []string{
 			"/etc/ssh/ssh_host_ed25519_key", "/home/debian/.ssh/authorized_keys", "/root/.ssh/authorized_keys",
 			"/var/lib/cloud/instance", "/var/lib/cloud/instances/packer-build", "/tmp/nodeboot",
@@ -41,13 +40,13 @@ func TestPackerBuildsAWorkingImage(t *testing.T) {
 			gone = append(gone, path)
 		}
 		for _, path := range gone {
-			assert.Contains(t, debugfs("stat "+path), "File not found", path)
+			assert.Contains(t, debugfs(t, disk, "stat "+path), "File not found", path)
 		}
-		assert.Empty(t, debugfs("cat /etc/machine-id"))
-		assert.NotRegexp(t, "[0-9a-f]{32}", debugfs("ls /var/log/journal"))
+		assert.Empty(t, debugfs(t, disk, "cat /etc/machine-id"))
+		assert.NotRegexp(t, "[0-9a-f]{32}", debugfs(t, disk, "ls /var/log/journal"))
 
 		for _, path := range []string{"/var/lib/nodeboot/state.json", "/var/cache/nodeboot/kubelet.json", "/etc/nodeboot/conf.d/pool.yaml"} {
-			assert.Contains(t, debugfs("stat "+path), "Type: regular", path)
+			assert.Contains(t, debugfs(t, disk, "stat "+path), "Type: regular", path)
 		}
 	})
 
@@ -79,32 +78,42 @@ func TestPackerBuildsAWorkingImage(t *testing.T) {
 	})
 }
 
+func TestTheManualsStepsAddNodebootToABuild(t *testing.T) {
+	t.Parallel()
+	dir := templates(t)
+	theirs, _, _ := strings.Cut(local.Read(t, dir, "build.pkr.hcl"), "  provisioner ")
+	local.Write(t, dir, "build.pkr.hcl", theirs+manual.Example(t, "images.md", "provisioner ")+"}\n")
+	local.Sh(t, dir, "mv scripts/bake.sh .")
+	local.Write(t, dir, "conf.d/pool.yaml", guest.Document("containerd: {limits: {nofile: 4096}}"))
+
+	assert.Contains(t, debugfs(t, buildImage(t, dir), "cat /etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=4096")
+}
+
+func debugfs(t *testing.T, disk, request string) string {
+	t.Helper()
+	return local.Sh(t, top, `"$1" -R "$2" "$3" 2>&1 | tail -n +2`, local.Tool(t, "debugfs"), request, disk)
+}
+
 func seed(userData string) []guest.Drive {
 	return []guest.Drive{{Label: "cidata", Files: map[string]string{"meta-data": "instance-id: clone\n", "user-data": userData}}}
 }
 
-// buildImage runs the qemu template, and returns its qcow2 as a raw disk.
-func buildImage(t *testing.T) string {
+// buildImage runs the manual's commands in a copy of the templates, and returns the qcow2 as a raw disk.
+func buildImage(t *testing.T, dir string) string {
 	t.Helper()
 	needBuilders(t)
-	deb := snapshot(t).deb(t, "1.0.0")
 	base := guest.NewBase(t, guest.Options{Suite: guest.Trixie, Files: leftovers.With(guest.Files{
 		guest.NodebootPath:      guest.Absent(),
 		"/etc/default/nodeboot": guest.Text("NODEBOOT_SOURCE=cloud-init\n"),
 	})})
 
-	dir := templates(t)
 	// This Packer is older than plugins, and the cloud's source is never to be built here.
-	sh(t, dir, `rm plugins.pkr.hcl ami.pkr.hcl; sed -i 's/"source.amazon-ebs.node", //' build.pkr.hcl; ./seed.sh seed; mkdir pool`)
-	write(t, filepath.Join(dir, "pool/pool.yaml"), guest.Document("containerd: {limits: {nofile: {soft: 32768, hard: 262144}}}"))
+	local.Sh(t, dir, `rm plugins.pkr.hcl ami.pkr.hcl; sed -i 's/"source.amazon-ebs.node", //' build.pkr.hcl`)
+	local.Sh(t, dir, `mv "$1" nodeboot.deb; mkdir documents`, buildDeb(t, local.Snapshot(t), "1.0.0"))
+	local.Write(t, dir, "documents/pool.yaml", guest.Document("containerd: {limits: {nofile: {soft: 32768, hard: 262144}}}"))
 	variables, err := json.Marshal(map[string]any{
-		"package":             deb,
-		"conf_dir":            "pool",
-		"image_name":          "node",
-		"ssh_username":        "debian",
-		"base_image":          base.QCOW2,
-		"base_image_checksum": "sha256:" + strings.Fields(sh(t, dir, `sha256sum "$1"`, base.QCOW2))[0],
-		"accelerator":         "tcg",
+		"image_name":  "node",
+		"accelerator": "tcg",
 		"qemu_args": [][]string{
 			{"-kernel", base.Kernel}, {"-initrd", base.Initrd},
 			// This initramfs has no CD driver, so the seed appears after cloud-init has decided whether to run.
@@ -114,16 +123,18 @@ func buildImage(t *testing.T) string {
 		},
 	})
 	require.NoError(t, err)
-	write(t, filepath.Join(dir, "test.pkrvars.json"), string(variables))
+	local.Write(t, dir, "test.auto.pkrvars.json", string(variables))
+	commands := manual.Example(t, "images.md", "./seed.sh", "packer build", "timeout 15m packer build -color=false",
+		"/path/to/base.qcow2", base.QCOW2, "HEX", strings.Fields(local.Run(t, "sha256sum", base.QCOW2))[0], "/path/to/", "")
 
 	release := guest.Reserve(t)
-	out, err := offline(t, dir, "timeout", "15m", "packer", "build", "-color=false", "-only=qemu.node", "-var-file=test.pkrvars.json", ".")
+	out, err := local.Offline(t, dir, commands)
 	release()
 	t.Log(out)
 	if err != nil {
-		console, _ := try(t, dir, "tail -n 60 console.log")
+		console, _ := local.Try(t, dir, "tail -n 60 console.log")
 		t.Fatalf("packer build: %v\n%s", err, console)
 	}
-	sh(t, dir, "qemu-img convert -f qcow2 -O raw output/node.qcow2 node.raw")
+	local.Sh(t, dir, "qemu-img convert -f qcow2 -O raw output/node.qcow2 node.raw")
 	return filepath.Join(dir, "node.raw")
 }

@@ -13,23 +13,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/e2e/local"
+	"github.com/nodeboot/nodeboot/internal/manual"
 )
-
-// offline runs a command with loopback as its only network, so that Packer can reach no cloud.
-func offline(t *testing.T, dir string, command ...string) (string, error) {
-	t.Helper()
-	need(t, "ip", "iproute2")
-	return try(t, dir, `[ "$(id -u)" = 0 ] || user=--map-root-user
-		export CHECKPOINT_DISABLE=1 AWS_EC2_METADATA_DISABLED=true
-		exec unshare --net ${user-} sh -ec 'ip link set lo up; exec "$@"' sh "$@"`, command...)
-}
 
 // needBuilders fails unless packer is the one with both builders built in. A newer one must download them.
 func needBuilders(t *testing.T) {
 	t.Helper()
-	need(t, "packer", "packer")
-	need(t, "ssh-keygen", "openssh-client")
-	version, err := offline(t, top, "packer", "version")
+	local.Tool(t, "packer")
+	local.Tool(t, "ssh-keygen")
+	version, err := local.Offline(t, top, "packer version")
 	require.NoError(t, err, version)
 	require.Contains(t, version, "v1.6.", "put Debian 12's packer first on PATH")
 }
@@ -44,7 +37,7 @@ func templates(t *testing.T) string {
 
 func TestTemplatesAreValid(t *testing.T) {
 	needBuilders(t)
-	out, err := offline(t, top, "make", "validate-images")
+	out, err := local.Offline(t, top, "make validate-images")
 	require.NoError(t, err, out)
 	assert.Contains(t, out, "amazon-ebs.node is valid")
 	assert.Contains(t, out, "qemu.node is valid")
@@ -56,11 +49,21 @@ func TestAMisspeltArgumentIsNotValid(t *testing.T) {
 		"ami.pkr.hcl": "ami_description", "qemu.pkr.hcl": "shutdown_command", "build.pkr.hcl": "execute_command",
 	} {
 		dir := templates(t)
-		write(t, filepath.Join(dir, file), strings.Replace(read(t, dir, file), argument, argument+"s", 1))
-		out, err := offline(t, dir, "./validate.sh")
+		local.Write(t, dir, file, strings.Replace(local.Read(t, dir, file), argument, argument+"s", 1))
+		out, err := local.Offline(t, dir, "./validate.sh")
 		require.Error(t, err, out)
 		assert.Contains(t, out, `"`+argument+`s" is not expected`)
 	}
+}
+
+// Building would take AWS, so the manual's command is only validated.
+func TestTheManualsAMICommandIsValid(t *testing.T) {
+	needBuilders(t)
+	dir := templates(t)
+	local.Sh(t, dir, `rm plugins.pkr.hcl; sed -i '/^  imds_support /d; /^  metadata_options {/,/^  }/d' ami.pkr.hcl; touch nodeboot.deb`)
+	out, err := local.Offline(t, dir, manual.Example(t, "images.md", "packer build -only=amazon-ebs.node",
+		"packer build", "packer validate", "/path/to/documents", "conf.d", "/path/to/", ""))
+	require.NoError(t, err, out)
 }
 
 // Without its plugins, a current Packer can check everything but the two source blocks' arguments.
@@ -68,21 +71,21 @@ func TestCurrentPackerAcceptsTheTemplates(t *testing.T) {
 	packer := filepath.Join(guest.Conda(t, "packer", "1.15.1"), "packer")
 	dir := templates(t)
 	accepts := func(args ...string) {
-		out, err := offline(t, dir, append([]string{packer}, args...)...)
+		out, err := local.Offline(t, dir, `"$@"`, append([]string{packer}, args...)...)
 		require.NoError(t, err, out)
 	}
 	accepts("fmt", "-check", "-diff", ".")
 	accepts("validate", "-syntax-only", ".")
 
-	sh(t, dir, "rm plugins.pkr.hcl ami.pkr.hcl qemu.pkr.hcl; touch nodeboot.deb")
-	build := regexp.MustCompile(`sources = .*`).ReplaceAllString(read(t, dir, "build.pkr.hcl"), `sources = ["source.null.node"]`)
-	write(t, filepath.Join(dir, "build.pkr.hcl"), build+`source "null" "node" { communicator = "none" }`+"\n")
+	local.Sh(t, dir, "rm plugins.pkr.hcl ami.pkr.hcl qemu.pkr.hcl; touch nodeboot.deb")
+	build := regexp.MustCompile(`sources = .*`).ReplaceAllString(local.Read(t, dir, "build.pkr.hcl"), `sources = ["source.null.node"]`)
+	local.Write(t, dir, "build.pkr.hcl", build+`source "null" "node" { communicator = "none" }`+"\n")
 	accepts("validate", "-var", "package=nodeboot.deb", "-var", "ssh_username=debian", ".")
 }
 
 // No Packer that the tests have knows these arguments, so this is all that guards them.
 func TestAMIRequiresIMDSv2(t *testing.T) {
-	ami := read(t, top, "images/packer/ami.pkr.hcl")
+	ami := local.Read(t, top, "images/packer/ami.pkr.hcl")
 	assert.Regexp(t, `(?m)^  imds_support += "v2\.0"$`, ami)
 	assert.Regexp(t, `(?m)^  metadata_options \{[^}]*http_tokens += "required"$`, ami)
 }

@@ -1,98 +1,127 @@
 package cli
 
 import (
-	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	fake "github.com/nodeboot/nodeboot/internal/containerd/containerdtest"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
+	"github.com/nodeboot/nodeboot/internal/manual"
+	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
-// manual returns the text of the README and of each page, by path.
-func manual(t *testing.T) map[string]string {
-	paths, err := filepath.Glob("../../docs/*.md")
-	require.NoError(t, err)
-	pages := map[string]string{}
-	for _, path := range append(paths, "../../README.md") {
-		text, err := os.ReadFile(path)
-		require.NoError(t, err)
-		pages[path] = string(text)
-	}
-	return pages
-}
+// These are the manual's examples that need no node. The others run in e2e/.
 
-func blocks(page, language string) []string {
-	var found []string
-	for _, m := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
-		found = append(found, m[1])
+// shell runs a script in a directory of these files. TestMain has put nodeboot on the PATH.
+func shell(t *testing.T, script string, files map[string]string) (string, error) {
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
+	cmd.Dir = t.TempDir()
+	for name, content := range files {
+		require.NoError(t, os.WriteFile(filepath.Join(cmd.Dir, name), []byte(content), 0o644))
 	}
-	return found
+	out, err := cmd.CombinedOutput()
+	return string(out), err
 }
 
 func TestEveryDocumentInTheManualApplies(t *testing.T) {
 	documents := 0
-	for path, page := range manual(t) {
-		for _, block := range blocks(page, "yaml") {
-			if !strings.HasPrefix(block, "apiVersion: nodeboot/v1") {
-				continue
-			}
-			documents++
-			args := []string{"apply", "--root", hosttest.Tree(t, "kubeadm", nil).Dir, "--kubernetes-version", "1.34", "-f", "-"}
-			if strings.Contains(block, "https://") { // an include, which apply would fetch
-				args = []string{"validate", "--strict", "-"}
-			}
-			var output bytes.Buffer
-			assert.Zero(t, Main(args, strings.NewReader(block), &output, &output), "%s:\n%s\n%s", path, block, &output)
+	for _, block := range manual.Blocks(t) {
+		if !block.IsDocument() {
+			continue
 		}
+		documents++
+		args := []string{"apply", "--root", hosttest.Tree(t, "kubeadm", nil).Dir, "--kubernetes-version", "1.34", "-f", "-"}
+		if strings.Contains(block.Text, "https://") { // an include, which apply would fetch
+			args = []string{"validate", "--strict", "-"}
+		}
+		var output strings.Builder
+		assert.Zero(t, Main(args, strings.NewReader(block.Text), &output, &output), "%s:\n%s\n%s", block.Page, block.Text, &output)
 	}
 	assert.Greater(t, documents, 5)
 }
 
-// The commands that need a node run in the guest scenarios. Here, each must at least be one that nodeboot takes.
-func TestEveryCommandLineInTheManualParses(t *testing.T) {
-	scripts := []string{(&app{}).rootCommand().Example}
-	for _, cmd := range (&app{}).commands() {
-		scripts = append(scripts, cmd.Example)
-	}
-	for _, page := range manual(t) {
-		scripts = append(scripts, blocks(page, "(?:sh|console)")...)
-	}
-	commands := regexp.MustCompile(`(?m)(?:^[ $]*|sudo |\| )nodeboot ([a-z][^#|>&;)\n]*)`).FindAllStringSubmatch(strings.ReplaceAll(strings.Join(scripts, "\n"), "\\\n", ""), -1)
-	assert.Greater(t, len(commands), 20)
-	for _, m := range commands {
-		root := (&app{}).rootCommand()
-		root.InitDefaultCompletionCmd()
-		cmd, args, err := root.Find(strings.Fields(m[1]))
-		if assert.NoError(t, err, m[0]) && assert.NoError(t, cmd.ParseFlags(args), m[0]) {
-			assert.NoError(t, cmd.ValidateArgs(cmd.Flags().Args()), m[0])
-		}
+func TestTheKubeletPageShowsRealOutput(t *testing.T) {
+	onTree := " --root " + hosttest.Tree(t, "kubeadm", map[string]string{
+		"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--max-pods=20\n", "/usr/bin/nodeboot": "",
+	}).Dir
+	command, shown := manual.Transcript(t, "kubelet.md", "$ nodeboot explain")
+	printed, err := shell(t, command+onTree, map[string]string{"node.yaml": manual.Example(t, "kubelet.md", "apiVersion")})
+	require.NoError(t, err, printed)
+	assert.Regexp(t, shown, printed)
+
+	onTree = " --root " + hosttest.Tree(t, "kubeadm", map[string]string{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--container-runtime=remote\n"}).Dir
+	command, shown = manual.Transcript(t, "kubelet.md", "$ nodeboot plan")
+	printed, err = shell(t, command+onTree, nil)
+	require.EqualError(t, err, "exit status 1")
+	assert.Regexp(t, shown, printed)
+}
+
+func TestTheLimitsPageShowsRealOutput(t *testing.T) {
+	node := emptyNode(t)
+	node.Write("/proc/sys/fs/inotify/max_user_watches", "15360")
+	node.AddPod(fake.Pod{Name: "api", Inherits: rlimit.Systemd(), Containers: []fake.Container{
+		{Name: "main", Processes: []fake.Process{{Command: "api", Open: 1100, NoFile: rlimit.Limit{Soft: 524287, Hard: 524288}}}},
+	}})
+	node.AddPod(fake.Pod{Name: "db-0", Containers: []fake.Container{
+		{Name: "main", Processes: []fake.Process{{Command: "mysqld", UID: 999, Open: 1998, Watches: []int{300, 10}}}},
+	}})
+	node.AddProcess(fake.Process{Command: "ulimit-adjuster", Watches: append(make([]int, 18), 90)})
+
+	_, shown := manual.Transcript(t, "limits.md", "# nodeboot limits\n", "[2203]", "[3]", "[1874]", "[5]")
+	printed, _, _ := runLimits(t, node, formatText, nil)
+	assert.Regexp(t, shown, printed)
+
+	_, shown = manual.Transcript(t, "limits.md", "# nodeboot limits --check-nofile systemd\n", "[1874]", "[5]")
+	printed, _, _ = runLimits(t, node, formatText, new(rlimit.Systemd()))
+	assert.Regexp(t, shown, printed)
+}
+
+func TestTheMonitoringPageShowsARealLine(t *testing.T) {
+	v := judge([]verify.Check{
+		{ID: "logind.delay", Status: verify.Fail, Message: "logind waits 30s, the kubelet needs 45s"},
+		{ID: "kubelet.inhibitor", Status: verify.Fail},
+	}, false, false)
+	assert.Equal(t, manual.Example(t, "monitoring.md", "fail logind.delay"), v.line()+"\n")
+}
+
+func TestTheUserDataPagePacksWhatANodeApplies(t *testing.T) {
+	// This stands in for the cloud, which serves user-data as it was given.
+	const cloud = `openstack() { until [ "$1" = --user-data ]; do shift; done; cp "$2" served; }` + "\n"
+	for name, script := range map[string]string{
+		"OpenStack": cloud + manual.Example(t, "user-data.md", "cat > node.yaml"),
+		"EC2": manual.Example(t, "user-data.md", "nodeboot pack") +
+			manual.Example(t, "user-data.md", "nodeboot validate") + "cp user-data served\n",
+	} {
+		node := hosttest.Tree(t, "kubeadm", nil)
+		printed, err := shell(t, script+"nodeboot boot --source file:served --root "+node.Dir, map[string]string{
+			"node.yaml":         manual.Example(t, "README.md", "apiVersion"),
+			"cloud-config.yaml": "#cloud-config\ntimezone: UTC\n",
+			"join.sh":           "#!/bin/sh\ntrue\n",
+		})
+		require.NoError(t, err, "%s: %s", name, printed)
+		assert.Contains(t, node.Root.Value("/etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=65536:1048576", name)
 	}
 }
 
-func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
-	pages := manual(t)
-	for path, page := range pages {
-		for _, m := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
-			target := path
-			if m[1] != "" {
-				target = filepath.Join(filepath.Dir(path), m[1])
-			}
-			_, err := os.Stat(target)
-			require.NoError(t, err, "a link in %s", path)
-			headings := regexp.MustCompile(`(?m)^#+ .*`).FindAllString(pages[target], -1)
-			assert.True(t, m[2] == "" || slices.ContainsFunc(headings, func(h string) bool { return anchor(h) == m[2] }), "%s in %s", m[0], path)
+func TestEveryExampleInTheHelpParses(t *testing.T) {
+	examples := Tree().Example
+	for _, cmd := range Tree().Commands() {
+		examples += "\n" + cmd.Example
+	}
+	lines := regexp.MustCompile(`(?m)^  nodeboot ([^#>\n]*)`).FindAllStringSubmatch(examples, -1)
+	assert.Greater(t, len(lines), 20)
+	for _, line := range lines {
+		cmd, args, err := Tree().Find(strings.Fields(line[1]))
+		if assert.NoError(t, err, line[0]) && assert.NoError(t, cmd.ParseFlags(args), line[0]) {
+			assert.NoError(t, cmd.ValidateArgs(cmd.Flags().Args()), line[0])
 		}
 	}
-}
-
-func anchor(heading string) string {
-	words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), "")
-	return strings.ReplaceAll(strings.TrimSpace(words), " ", "-")
 }

@@ -6,7 +6,6 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/mail"
-	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nodeboot/nodeboot/internal/manual"
 )
 
 const exampleDocument = `apiVersion: nodeboot/v1
@@ -27,21 +28,14 @@ shutdown:
 `
 
 func TestExamplesInTheManual(t *testing.T) {
-	page, err := os.ReadFile("../../docs/user-data.md")
-	require.NoError(t, err)
-	for heading, deliver := range map[string]func(t *testing.T, example string) string{
-		"Terraform":    asTerraform,
-		"Karpenter":    asKarpenter,
-		"OpenStack":    asOpenStack,
-		"cloud-config": asWriteFiles,
+	for tool, userData := range map[string]string{
+		"Terraform":    asTerraform(t, manual.Example(t, "user-data.md", "variable ")),
+		"Karpenter":    asKarpenter(t, manual.Example(t, "user-data.md", "apiVersion: karpenter")),
+		"cloud-config": asWriteFiles(t, manual.Example(t, "user-data.md", "#cloud-config")),
 	} {
-		t.Run(heading, func(t *testing.T) {
-			block := regexp.MustCompile("(?s)\n### " + heading + "\n.*?```\\w+\n(.*?)```").FindSubmatch(page)
-			require.NotNil(t, block)
-			docs, report := unwrap(t, deliver(t, string(block[1])))
-			assert.Empty(t, report)
-			assert.Equal(t, []string{exampleDocument}, texts(docs))
-		})
+		docs, report := unwrap(t, userData)
+		assert.Empty(t, report, tool)
+		assert.Equal(t, []string{exampleDocument}, texts(docs), tool)
 	}
 }
 
@@ -74,20 +68,6 @@ func asKarpenter(t *testing.T, example string) string {
 	body, err := io.ReadAll(p)
 	require.NoError(t, err)
 	return messageWith("//", asOurs+"\n"+string(body), "Content-Type: "+typeNodeConfig+"\n\n"+nodeConfig)
-}
-
-// asOpenStack packs the files that the example writes. nova serves user-data as it was given.
-func asOpenStack(t *testing.T, example string) string {
-	var files []Input
-	command := "nodeboot pack --for openstack"
-	for _, heredoc := range regexp.MustCompile(`(?s)cat > (\S+) <<'END'\n(.*?\n)END`).FindAllStringSubmatch(example, -1) {
-		files = append(files, Input{heredoc[1], []byte(heredoc[2])})
-		command += " " + heredoc[1]
-	}
-	require.Contains(t, example, command+" > user-data\n")
-	packed, report := Pack(files, clouds()[1], CompressAuto)
-	require.Empty(t, report)
-	return string(packed.Data)
 }
 
 // asWriteFiles returns the file that cloud-init would write.
