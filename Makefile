@@ -5,8 +5,9 @@ VERSION ?= $(shell exec 2>/dev/null; git describe --tags --match 'v*' --dirty ||
 LDFLAGS := -s -w -X github.com/nodeboot/nodeboot/internal/cli.release=$(VERSION)
 BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)'
 MAX_BYTES := 28311552
+FUZZTIME ?= 10m
 
-.PHONY: build cross demo test lint e2e e2e-all clean
+.PHONY: build cross demo test lint e2e e2e-all bench fuzz clean
 
 build: ## bin/nodeboot, static
 	$(BUILD) -o bin/nodeboot ./cmd/nodeboot
@@ -38,22 +39,19 @@ e2e: ## the core scenarios, in real guests
 e2e-all: ## the slow scenarios too
 	CGO_ENABLED=0 $(GO) test -tags e2e,e2e_all -count=1 -parallel 2 -timeout 3h -v ./e2e/...
 
+bench: build ## the figures in docs/performance.md; needs what e2e needs
+	CGO_ENABLED=0 $(GO) test -run '^$$' -bench . ./internal/containerd
+	CGO_ENABLED=0 $(GO) test -bench . -benchtime 200x ./e2e/bench
+	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -timeout 30m -v ./e2e/bench
+
+# Left to itself, the fuzzer spends most of its time making each new input smaller.
+fuzz: ## each fuzz target in turn; an input that fails is kept under the package's testdata/fuzz
+	@grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' internal | sort | while IFS=': ' read -r file _ name; do \
+		echo "$$name"; \
+		CGO_ENABLED=0 $(GO) test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x "./$${file%/*}" || exit 1; \
+	done
+
 clean:
 	rm -rf bin dist .demo e2e/artifacts
 
 include images/images.mk
-
-include images/kubernetes.mk
-
-.PHONY: bench fuzz
-
-bench: build ## the figures in docs/performance.md; needs what e2e needs
-	CGO_ENABLED=0 $(GO) test -run '^$$' -bench . ./internal/containerd
-	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -timeout 30m -v -bench . ./e2e/bench
-
-FUZZTIME ?= 10m
-
-fuzz: ## each fuzz target in turn; an input that fails is kept under the package's testdata/fuzz
-	@grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' internal | sort | while IFS=': ' read -r file _ name; do \
-		echo "$$name"; CGO_ENABLED=0 $(GO) test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "./$${file%/*}" || exit 1; \
-	done

@@ -21,7 +21,8 @@ printf '[Login]\nInhibitDelayMaxSec=45\n' >/etc/systemd/logind.conf.d/00-shell.c
 systemctl daemon-reload
 systemctl kill --signal=HUP systemd-logind`
 
-const rounds = 9
+// rounds is this many because one daemon-reload can take half as long again as the next.
+const rounds = 15
 
 // TestInAGuest reports times and judges none. It is a test only because the harness takes a *testing.T.
 func TestInAGuest(t *testing.T) {
@@ -44,18 +45,18 @@ func TestInAGuest(t *testing.T) {
 		{"boot, new limit and periods", "nodeboot boot --source file:/root/$((i % 2)).yaml", shellLines, 2},
 	} {
 		before := g.DaemonReloads()
+		// The pauses keep what logind and the journal do after one command out of the next one's time.
 		g.WriteFile("/root/bench", fmt.Sprintf(`set -e
 for i in $(seq %d); do
-	a=$EPOCHREALTIME; { %s; } >/dev/null
-	b=$EPOCHREALTIME; { %s; } >/dev/null 2>&1
-	echo $a $b $EPOCHREALTIME
+	sleep 0.5; printf '%%s ' $EPOCHREALTIME; { %s; } >/dev/null; printf '%%s ' $EPOCHREALTIME
+	sleep 0.5; printf '%%s ' $EPOCHREALTIME; { %s; } >/dev/null 2>&1; echo $EPOCHREALTIME
 done`, rounds, c.against, c.command))
 		var ours, theirs, ratios []float64
 		for line := range strings.Lines(g.Sh("bash /root/bench")) {
-			var start, middle, end float64
-			_, err := fmt.Sscan(line, &start, &middle, &end)
+			var theirStart, theirEnd, start, end float64
+			_, err := fmt.Sscan(line, &theirStart, &theirEnd, &start, &end)
 			require.NoError(t, err)
-			theirs, ours, ratios = append(theirs, middle-start), append(ours, end-middle), append(ratios, (end-middle)/(middle-start))
+			theirs, ours, ratios = append(theirs, theirEnd-theirStart), append(ours, end-start), append(ratios, (end-start)/(theirEnd-theirStart))
 		}
 		assert.Equal(t, rounds*c.reloads, g.DaemonReloads()-before, c.name)
 		t.Logf("%-28s ratio %.2f (%.0f ms against %.0f ms)", c.name, median(ratios), 1000*median(ours), 1000*median(theirs))

@@ -1,4 +1,5 @@
-// Package bench measures the built binary. It imports none of it, since a child's peak memory counts its parent's.
+// Package bench measures the built binary. A child's peak memory counts its parent's, so these benchmarks
+// import none of nodeboot, and run in another process than the guest's.
 package bench
 
 import (
