@@ -13,8 +13,9 @@ func Closest(typed string, known []string) string {
 		return ""
 	}
 	best, bestDistance := "", max(2, len(typed)/3)+1
+	typed = fold(typed)
 	for _, name := range known {
-		d := levenshtein.ComputeDistance(fold(typed), fold(name))
+		d := levenshtein.ComputeDistance(typed, fold(name))
 		if d < bestDistance || d == bestDistance && name < best {
 			best, bestDistance = name, d
 		}

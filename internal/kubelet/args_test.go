@@ -168,6 +168,11 @@ func TestEverySpellingMeansWhatTheKubeletReads(t *testing.T) {
 	}
 }
 
+func TestNoTwoNamesHaveTheSameLetters(t *testing.T) {
+	assert.Len(t, spellings().fields, len(fieldKeys()))
+	assert.Len(t, spellings().flags, len(flags))
+}
+
 func FuzzDecodeArgs(f *testing.F) {
 	f.Add(`KUBELET_EXTRA_ARGS="--max-pods 5 --eviction-hard='memory.available<1Gi'"`)
 	f.Add("--reserved-memory=0:memory=1e3;1:memory=2 -v2 \\\n --cluster-dns='\"a,b\",c' --tlsCurvePreferences=1,2")

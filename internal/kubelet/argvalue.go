@@ -1,48 +1,11 @@
 package kubelet
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
-
-// resolve finds the flag that a name means. For a field that has no flag, it makes one up that has no name.
-func resolve(typed string) (Flag, bool) {
-	if flag, ok := flagNamed(typed); ok {
-		return flag, true
-	}
-	if key, ok := fieldSpelt(typed); ok {
-		if flag, ok := FlagSetting(key); ok {
-			return flag, true
-		}
-		return Flag{Field: key, syntax: syntaxOf(shapeAt(key))}, true
-	}
-	if flag, ok := flagWhere(func(f Flag) bool { return sameLetters(f.Name, typed) }); ok {
-		return flag, true
-	}
-	return Flag{Name: typed}, false
-}
-
-// fieldSpelt returns the key of the field that has this name in camelCase or kebab-case.
-func fieldSpelt(typed string) (string, bool) {
-	keys := fieldKeys()
-	if i := slices.IndexFunc(keys, func(key string) bool { return sameLetters(key, typed) }); i >= 0 {
-		return keys[i], true
-	}
-	return "", false
-}
-
-func sameLetters(a, b string) bool {
-	letters := func(r rune) rune {
-		if r == '-' || r == '_' || r == '.' {
-			return -1
-		}
-		return r
-	}
-	return strings.EqualFold(strings.Map(letters, a), strings.Map(letters, b))
-}
 
 // add checks a value and records it. arg has the name as it was typed.
 func (p *argsParser) add(flag Flag, arg Arg, secret bool) {

@@ -21,8 +21,10 @@ type Target struct {
 // So is what the host's own settings could still put right: Setup.Deliver has the last word on that.
 func (t Target) Check(entries []Entry) (accepted []Entry, _ diag.Report) {
 	var report diag.Report
+	seen := map[diag.Problem]bool{} // the leaves of one flag share its problems
 	add := func(p diag.Problem) {
-		if !slices.Contains(report, p) { // the leaves of one flag share its problems
+		if !seen[p] {
+			seen[p] = true
 			report.Add(p)
 		}
 	}

@@ -38,7 +38,7 @@ func fieldAdvice(key string) string {
 	for _, step := range path[:len(path)-1] {
 		parent = parent.child(step)
 	}
-	if flag, ok := flagWhere(func(f Flag) bool { return sameLetters(f.Name, key) }); ok {
+	if flag, ok := flagSpelt(key); ok {
 		if flag.Field != "" {
 			return "Did you mean " + flag.Field + "?"
 		}
