@@ -10,6 +10,8 @@ import (
 
 func main() {
 	// Package initialisation takes half of Go's usual first heap. With this, an ordinary run ends before any collection.
-	debug.SetGCPercent(200)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200)
+	}
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

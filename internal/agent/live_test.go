@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	docHeader    = "apiVersion: nodeboot/v1\nkind: NodebootConfig\n"
 	poisoned     = "kubelet: {config: {clusterDomain: " + hosttest.Poison + "}}"
 	settingsFile = "/etc/kubernetes/kubelet.conf.d/zz-nodeboot.conf"
 )
@@ -45,7 +44,7 @@ func onNode(t *testing.T, files map[string]string, story func(*testing.T, liveNo
 }
 
 func given(name, body string) agent.Request {
-	return agent.Request{Files: []userdata.Input{{Name: name, Data: []byte(docHeader + body)}}}
+	return agent.Request{Files: []userdata.Input{{Name: name, Data: []byte(hosttest.Header + body)}}}
 }
 
 func (n liveNode) try(req agent.Request) agent.Outcome {
@@ -115,7 +114,7 @@ func TestPinningThePackagedLimitRestartsNothing(t *testing.T) {
 		// The drop-in is newer than containerd, and stays accounted for when prestart changes other files.
 		time.Sleep(time.Minute)
 		require.NoError(t, os.Chtimes(n.Dir+host.UnitDropIn(hosttest.Containerd), time.Now(), time.Now()))
-		n.Write(agent.ConfDir+"/a.yaml", docHeader+"shutdown: {gracePeriod: 2m}")
+		n.Write(agent.ConfDir+"/a.yaml", hosttest.Header+"shutdown: {gracePeriod: 2m}")
 		n.restartKubelet()
 		assert.Equal(t, verify.Pass, n.check("containerd.limits").Status)
 	})
@@ -168,16 +167,16 @@ func TestASettingThatBreaksTheKubeletIsUndone(t *testing.T) {
 	for name, breakIt := range map[string]func(liveNode) agent.Outcome{
 		"given with -f": func(n liveNode) agent.Outcome { return n.try(given("a.yaml", poisoned)) },
 		"left in conf.d": func(n liveNode) agent.Outcome {
-			n.Write(agent.ConfDir+"/bad.yaml", docHeader+poisoned)
+			n.Write(agent.ConfDir+"/bad.yaml", hosttest.Header+poisoned)
 			return n.try(agent.Request{})
 		},
 		"left in conf.d, beside a -f": func(n liveNode) agent.Outcome {
-			n.Write(agent.ConfDir+"/bad.yaml", docHeader+poisoned)
+			n.Write(agent.ConfDir+"/bad.yaml", hosttest.Header+poisoned)
 			return n.try(given("a.yaml", "shutdown: {gracePeriod: 80s}"))
 		},
 		"left in conf.d by an earlier --no-restart, with a limit": func(n liveNode) agent.Outcome {
-			n.Write(agent.ConfDir+"/bad.yaml", docHeader+poisoned+"\ncontainerd: {limits: {nofile: high, core: 0}}")
-			n.Write(agent.ConfDir+"/limit.yaml", docHeader+"containerd: {limits: {nofile: 2000000}}")
+			n.Write(agent.ConfDir+"/bad.yaml", hosttest.Header+poisoned+"\ncontainerd: {limits: {nofile: high, core: 0}}")
+			n.Write(agent.ConfDir+"/limit.yaml", hosttest.Header+"containerd: {limits: {nofile: 2000000}}")
 			n.apply(agent.Request{NoRestart: true})
 			return n.try(agent.Request{})
 		},
@@ -200,7 +199,7 @@ func TestASettingThatBreaksTheKubeletIsUndone(t *testing.T) {
 				assert.Equal(t, running, n.Running())
 				assert.Equal(t, local, n.read(agent.LocalFile))
 
-				n.Write(agent.ConfDir+"/other.yaml", docHeader+"sysctls: {}")
+				n.Write(agent.ConfDir+"/other.yaml", hosttest.Header+"sysctls: {}")
 				n.restartKubelet()
 				assert.Equal(t, running, n.Running(), "a later start does not bring it back")
 			})
@@ -260,7 +259,7 @@ func TestStoppedServicesStayStopped(t *testing.T) {
 }
 
 func TestLocalFileKeepsKeysFromOtherFilesUnlessTold(t *testing.T) {
-	onNode(t, map[string]string{agent.ConfDir + "/image.yaml": docHeader + "kubelet: {config: {maxPods: 5}}"}, func(t *testing.T, n liveNode) {
+	onNode(t, map[string]string{agent.ConfDir + "/image.yaml": hosttest.Header + "kubelet: {config: {maxPods: 5}}"}, func(t *testing.T, n liveNode) {
 		n.apply(given("/tmp/pods.yaml", "kubelet: {config: {maxPods: 7, podPidsLimit: 9}}"))
 		n.apply(given("pods.yaml", "kubelet: {config: {maxPods: 8}}"))
 		assert.Contains(t, n.check("files").Message, "kubelet.config.maxPods shadows 5 from /etc/nodeboot/conf.d/image.yaml:3")
@@ -277,15 +276,15 @@ func TestLocalFileKeepsKeysFromOtherFilesUnlessTold(t *testing.T) {
 }
 
 func TestPrestartGetsPastTrouble(t *testing.T) {
-	onNode(t, map[string]string{agent.ConfDir + "/a.yaml": docHeader + "kubelet: {config: {maxPods: 7}}"}, func(t *testing.T, n liveNode) {
+	onNode(t, map[string]string{agent.ConfDir + "/a.yaml": hosttest.Header + "kubelet: {config: {maxPods: 7}}"}, func(t *testing.T, n liveNode) {
 		n.apply(agent.Request{})
 
-		n.Write(agent.ConfDir+"/a.yaml", docHeader+"kubelet: [")
+		n.Write(agent.ConfDir+"/a.yaml", hosttest.Header+"kubelet: [")
 		n.restartKubelet()
 		assert.Contains(t, n.Running(), "maxPods: 7", "a broken file gives way to its last applied copy")
 		assert.Contains(t, n.check("files").Message, "a.yaml:3")
 
-		n.Write(agent.ConfDir+"/a.yaml", docHeader+"kubelet: {args: [--protect-kernel-defaults, --max-pods=8]}")
+		n.Write(agent.ConfDir+"/a.yaml", hosttest.Header+"kubelet: {args: [--protect-kernel-defaults, --max-pods=8]}")
 		n.Write("/proc/sys/kernel/panic", "0")
 		n.restartKubelet()
 		assert.Contains(t, n.Running(), "maxPods: 8")

@@ -26,7 +26,7 @@ func randomDocument(random *rand.Rand) string {
 			lines = append(lines, choices[i])
 		}
 	}
-	return docHeader + strings.Join(lines, "\n")
+	return hosttest.Header + strings.Join(lines, "\n")
 }
 
 // On every sample host, whatever came before: a second apply changes no byte, and revert restores them all.

@@ -22,8 +22,6 @@ import (
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
-const header = "apiVersion: nodeboot/v1\nkind: NodebootConfig\n"
-
 // The step from one to the other creates, updates and removes files, sets a sysctl, and needs every action.
 var (
 	oldRequest = request("containerd: {limits: {nofile: 524288}}\nshutdown: {gracePeriod: 50s}")
@@ -31,7 +29,7 @@ var (
 )
 
 func request(body string) agent.Request {
-	return agent.Request{Files: []userdata.Input{{Name: "node.yaml", Data: []byte(header + body)}}}
+	return agent.Request{Files: []userdata.Input{{Name: "node.yaml", Data: []byte(hosttest.Header + body)}}}
 }
 
 // faultyDisk asks before each change whether it may go ahead.

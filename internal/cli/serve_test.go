@@ -1,14 +1,11 @@
 package cli_test
 
 import (
-	"crypto/sha256"
 	"encoding/pem"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -34,22 +31,4 @@ func serveFiles(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	ts.Defer(server.Close)
 	ts.Setenv("URL", server.URL)
-}
-
-func renderFile(ts *testscript.TestScript, _ bool, args []string) {
-	text := os.Expand(ts.ReadFile(args[0]), func(name string) string {
-		if file, ok := strings.CutPrefix(name, "sha256:"); ok {
-			return fmt.Sprintf("%x", sha256.Sum256([]byte(ts.ReadFile(file))))
-		}
-		return ts.Getenv(name)
-	})
-	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(text), 0o644))
-}
-
-func expectNowhere(ts *testscript.TestScript, _ bool, args []string) {
-	for line := range strings.Lines(ts.ReadFile("stdout") + ts.ReadFile("stderr") + describeTree(ts, args[1])) {
-		if strings.Contains(line, args[0]) {
-			ts.Fatalf("%s is in: %s", args[0], line)
-		}
-	}
 }

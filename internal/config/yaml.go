@@ -17,7 +17,7 @@ import (
 func parse(doc userdata.Document) (*yaml.Node, diag.Report) {
 	root, err := yamltree.Parse([]byte(doc.Text), doc.Line)
 	if limit, ok := errors.AsType[yamltree.LimitError](err); ok {
-		return nil, diag.Report{diag.Newf(diag.Invalid, "too-large", diag.Place{Source: doc.Source, Line: limit.Line}, "the document is refused: %v", err).
+		return nil, diag.Report{diag.Newf(diag.Invalid, "too-large", diag.Place{Source: doc.Source, Line: limit.Line}, "the document is refused: %s", limit.Cause).
 			Fixf("Write the values out plainly.")}
 	} else if err != nil {
 		return nil, diag.Report{syntaxProblem(doc, err)}

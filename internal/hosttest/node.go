@@ -52,12 +52,17 @@ type Node struct {
 	pids int
 }
 
-// Tree copies one of testdata/hosts, and adds files to the copy.
+// Header starts every document.
+const Header = "apiVersion: nodeboot/v1\nkind: NodebootConfig\n"
+
+// Tree copies one of testdata/hosts, if one is named, and adds files to the copy.
 func Tree(t testing.TB, name string, files map[string]string) *Node {
 	t.Helper()
 	_, source, _, _ := runtime.Caller(0)
 	n := &Node{t: t, Dir: t.TempDir()}
-	require.NoError(t, os.CopyFS(n.Dir, os.DirFS(filepath.Join(filepath.Dir(source), "../../testdata/hosts", name))))
+	if name != "" {
+		require.NoError(t, os.CopyFS(n.Dir, os.DirFS(filepath.Join(filepath.Dir(source), "../../testdata/hosts", name))))
+	}
 	var err error
 	n.Root, err = rootfs.Open(n.Dir)
 	require.NoError(t, err)

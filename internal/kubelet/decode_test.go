@@ -78,6 +78,7 @@ func TestParseFile(t *testing.T) {
 		"\ufeffmaxPods: 5\r\nmaxPods: 6\r\n":                           "maxPods=6",
 		"{\n\t\"maxPods\": 5,\n\t\"staticPodPath\": \"\\/a\"\n}\n":     `maxPods=5 staticPodPath="/a"`,
 		"logging: {sanitization: true}\nmaxPods: x\ncgroupDriver: odd": `logging.sanitization=true maxPods="x" cgroupDriver="odd"`,
+		"<<: {maxPods: 5, maxPods: 6}":                                 "maxPods=6",
 		"authorization.mode: Webhook":                                  "",
 	} {
 		assert.Equal(t, want, show(hostFile(t, "f", text).Entries), text)
@@ -90,7 +91,7 @@ func TestParseFileErrors(t *testing.T) {
 		"a: [":         "f: yaml: line 1",
 		"text":         "f:1: this is not a mapping",
 		"kind: Config": "not KubeletConfiguration",
-		"a: &a [*a]":   "refers to itself",
+		"\na: &a [*a]": "f: line 2: it is nested",
 		"<<: 5":        "only a mapping can be merged",
 	} {
 		_, err := ParseFile("f", []byte(text))

@@ -16,6 +16,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 const (
@@ -150,7 +151,11 @@ func readNodeConfig(root rootfs.Root, file string) (nodeConfig, error) {
 			}
 		}
 	}
-	tree, err := readYAML(root, file)
+	data, err := root.ReadFile(file)
+	if err != nil {
+		return nodeConfig{}, err
+	}
+	tree, err := yamltree.Parse(data, 0)
 	if err == nil {
 		err = tree.Decode(&doc)
 	}

@@ -2,15 +2,14 @@ package layout_test
 
 import (
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
@@ -18,27 +17,9 @@ import (
 
 type files map[string]string
 
-// tree copies a host of testdata, if one is named, and lays files over it. Links become empty files, which is all that they are read for.
 func tree(t *testing.T, name string, over files) rootfs.Root {
 	t.Helper()
-	root, err := rootfs.Open(t.TempDir())
-	require.NoError(t, err)
-	if from := filepath.Join("../../testdata/hosts", name); name != "" {
-		require.NoError(t, filepath.WalkDir(from, func(path string, e os.DirEntry, err error) error {
-			var data []byte
-			if err == nil && e.Type().IsRegular() {
-				data, err = os.ReadFile(path)
-			}
-			if err != nil || e.IsDir() {
-				return err
-			}
-			return root.WriteFile(strings.TrimPrefix(path, from), data, 0o644)
-		}))
-	}
-	for path, text := range over {
-		require.NoError(t, root.WriteFile(path, []byte(text), 0o644))
-	}
-	return root
+	return hosttest.Tree(t, name, over).Root
 }
 
 func wire(t *testing.T, root rootfs.Root, version kubelet.Version) layout.Wiring {
@@ -132,6 +113,8 @@ func TestRancherFlags(t *testing.T) {
 			k3sConfig + ".d/zz-nodeboot.yaml": "kubelet-arg+: v=5",
 		}, want: []string{"--v=2 50-a.yaml:2", "--v=3 60-b.YML:1"}},
 		{name: "an alias", files: files{k3sConfig: "kube-proxy-arg: &a [v=2]\nkubelet-arg: *a"}, want: []string{"--v=2 config.yaml:1"}},
+		{name: "an aliased item", files: files{k3sConfig: "kube-proxy-arg: [&a v=2]\nkubelet-arg: [*a]"}, want: []string{"--v=2 config.yaml:2"}},
+		{name: "a merge key, which k3s drops", files: files{k3sConfig: "<<: {kubelet-arg: [v=2]}"}},
 		{name: "the command line and its variables come last", command: "--debug --kubelet-arg --v=2 $MORE",
 			files: files{k3sConfig: "kubelet-arg: v=1", "/etc/default/k3s": "\nMORE=--kubelet-arg=v=3"},
 			want:  []string{"--v=1 config.yaml:1", "--v=2 k3s.service:2", "--v=3 k3s:2"}},

@@ -66,14 +66,18 @@ func readRancherOptions(root rootfs.Root, words []kubelet.Text, fromEnv, usual s
 
 // readFile follows the rule that "key" replaces what earlier files gave, and "key+" adds to it.
 func (o *rancherOptions) readFile(root rootfs.Root, file string, late bool) error {
-	doc, err := readYAML(root, file)
-	if err != nil || yamltree.IsNull(doc) {
+	data, err := root.ReadFile(file)
+	if err != nil {
 		return err
 	}
-	if doc.Kind != yaml.MappingNode {
+	var doc yaml.Node // not through yamltree, since k3s drops what a merge key brings
+	if err := yaml.Unmarshal(data, &doc); err != nil || len(doc.Content) == 0 || yamltree.IsNull(doc.Content[0]) {
+		return err
+	}
+	if doc.Content[0].Kind != yaml.MappingNode {
 		return errors.New("it is not a mapping")
 	}
-	for pair := range slices.Chunk(doc.Content, 2) {
+	for pair := range slices.Chunk(doc.Content[0].Content, 2) {
 		key, adds := strings.CutSuffix(pair[0].Value, "+")
 		if !adds {
 			delete(o.values, key)

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -29,24 +30,17 @@ func filesIn(root rootfs.Root, dir string, extensions ...string) ([]string, erro
 	return files, err
 }
 
-func readYAML(root rootfs.Root, file string) (*yaml.Node, error) {
-	data, err := root.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	return yamltree.Parse(data, 0)
-}
-
 // scalars returns the items of a list, or a lone value as one item.
 func scalars(file string, node *yaml.Node) []kubelet.Text {
+	node = cmp.Or(node.Alias, node)
 	items := []*yaml.Node{node}
 	if node.Kind == yaml.SequenceNode {
 		items = node.Content
 	}
 	var texts []kubelet.Text
 	for _, item := range items {
-		if item.Kind == yaml.ScalarNode && !yamltree.IsNull(item) && item.Value != "" {
-			texts = append(texts, kubelet.Text{Text: strings.TrimSpace(item.Value), Place: diag.Place{Source: file, Line: item.Line}})
+		if value := cmp.Or(item.Alias, item); value.Kind == yaml.ScalarNode && !yamltree.IsNull(value) && value.Value != "" {
+			texts = append(texts, kubelet.Text{Text: strings.TrimSpace(value.Value), Place: diag.Place{Source: file, Line: item.Line}})
 		}
 	}
 	return texts

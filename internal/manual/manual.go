@@ -8,32 +8,26 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-// Root returns the top of the project, which a test's directory is somewhere under.
-func Root(t *testing.T) string {
-	t.Helper()
-	dir, err := os.Getwd()
-	require.NoError(t, err)
-	for ; dir != "/"; dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-	}
-	return dir
+// root returns the top of the project.
+func root() string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(source, "../../..")
 }
 
 // pages returns the text of the README and of each page, by path.
 func pages(t *testing.T) map[string]string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(Root(t), "docs", "*.md"))
+	paths, err := filepath.Glob(filepath.Join(root(), "docs", "*.md"))
 	require.NoError(t, err)
 	texts := map[string]string{}
-	for _, path := range append(paths, filepath.Join(Root(t), "README.md")) {
+	for _, path := range append(paths, filepath.Join(root(), "README.md")) {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		texts[path] = string(text)

@@ -25,7 +25,7 @@ var notRun = []Block{
 // taken returns the starts of the blocks that tests ask for, whatever their build tags.
 func taken(t *testing.T) (starts []Block) {
 	call := regexp.MustCompile(`manual\.(?:Example|Transcript)\(t, "([^"]+)", ("(?:[^"\\]|\\.)*")`)
-	require.NoError(t, filepath.WalkDir(Root(t), func(path string, _ fs.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir(root(), func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, "_test.go") {
 			return nil //nolint:nilerr // a directory that root's demo left unreadable holds no test
 		}

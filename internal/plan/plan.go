@@ -201,7 +201,7 @@ func Make(in Input) Plan {
 	p.diffSysctls()
 	aboutFiles := len(p.Problems)
 	p.actions()
-	p.Holdups = p.Problems[aboutFiles:]
+	p.Holdups = slices.Clone(p.Problems[aboutFiles:])
 	p.Settings.Sort()
 	return p.Plan
 }

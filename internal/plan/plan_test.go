@@ -29,7 +29,7 @@ const (
 func planFor(t *testing.T, version kubelet.Version, changed files, body string) agent.Outcome {
 	n := hosttest.Tree(t, "kubeadm", changed)
 	n.Write("/usr/bin/nodeboot", "")
-	n.Write(agent.ConfDir+"/node.yaml", "apiVersion: nodeboot/v1\nkind: NodebootConfig\n"+body)
+	n.Write(agent.ConfDir+"/node.yaml", hosttest.Header+body)
 	return agent.Agent{Root: n.Root, Version: version}.Plan(t.Context(), agent.Request{})
 }
 

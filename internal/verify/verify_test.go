@@ -63,7 +63,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 	} {
 		t.Run(row.id+" "+row.says, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				document := "apiVersion: nodeboot/v1\nkind: NodebootConfig\nkubelet: {config: {featureGates: {NodeSwap: true}}}"
+				document := hosttest.Header + "kubelet: {config: {featureGates: {NodeSwap: true}}}"
 				n := hosttest.Boot(t, "kubeadm", map[string]string{agent.ConfDir + "/a.yaml": document})
 				a := agent.Agent{Root: n.Root, Bus: n, Progress: func(string, ...any) {}}
 				n.Prestart = func() { a.Prestart(t.Context()) }
@@ -94,6 +94,12 @@ func TestAPowerKeyThatIgnoresLocksHeedsOnlyItsOwn(t *testing.T) {
 		n.Login.Inhibitors = []systemd.Inhibitor{{What: what, Mode: "block"}}
 		assert.Equal(t, want, find(agent.Agent{Root: n.Root, Bus: n}.Verify(t.Context(), 0), "logind.power-key").Status, what)
 	}
+}
+
+func TestWhatHoldsUpAnActionIsNoFaultOfTheFiles(t *testing.T) {
+	n := hosttest.Boot(t, "kubeadm", nil)
+	n.LogindErr = systemd.ErrLogindHung
+	assert.Equal(t, verify.Warn, find(agent.Agent{Root: n.Root, Bus: n}.Verify(t.Context(), 0), "files").Status)
 }
 
 func find(checks []verify.Check, id string) verify.Check {

@@ -1,7 +1,8 @@
-// Package yamltree reads YAML into a plain tree, so that no other package has to follow an alias or a merge key.
+// Package yamltree reads YAML into a plain tree, so that its reader need not follow an alias or a merge key.
 package yamltree
 
 import (
+	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -17,10 +18,10 @@ const (
 // LimitError refuses a document that would cost too much to walk.
 type LimitError struct {
 	Line  int
-	cause string
+	Cause string
 }
 
-func (e LimitError) Error() string { return e.cause }
+func (e LimitError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
 const (
 	tooManyAliases = "its YAML aliases expand to more than 10000 values or 1 MiB"
@@ -42,7 +43,7 @@ func Parse(text []byte, linesBefore int) (*yaml.Node, error) {
 }
 
 // IsNull reports whether a node is a null, written out or left blank.
-func IsNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
+func IsNull(n *yaml.Node) bool { return len(n.Content) == 0 && n.ShortTag() == "!!null" }
 
 type expander struct {
 	linesBefore  int
@@ -91,7 +92,7 @@ func (e *expander) count(n *yaml.Node, depth int) error {
 // One that is given anything but mappings stays, as a key that no reader knows.
 func inlineMerges(pairs []*yaml.Node) []*yaml.Node {
 	var own, sources []*yaml.Node
-	seen := map[string]bool{}
+	from := map[string]int{} // 0 for a key that is written out, or else the number of its source
 	for pair := range slices.Chunk(pairs, 2) {
 		switch key, value := pair[0], pair[1]; {
 		case isMergeKey(key) && value.Kind == yaml.MappingNode:
@@ -99,13 +100,13 @@ func inlineMerges(pairs []*yaml.Node) []*yaml.Node {
 		case isMergeKey(key) && value.Kind == yaml.SequenceNode && !slices.ContainsFunc(value.Content, isNotMapping):
 			sources = append(sources, value.Content...)
 		default:
-			own, seen[key.Value] = append(own, pair...), true
+			own, from[key.Value] = append(own, pair...), 0
 		}
 	}
-	for _, source := range sources {
+	for i, source := range sources {
 		for pair := range slices.Chunk(source.Content, 2) {
-			if !seen[pair[0].Value] {
-				own, seen[pair[0].Value] = append(own, pair...), true
+			if first, seen := from[pair[0].Value]; !seen || first == i+1 { // a repeat within one source is the reader's to judge
+				own, from[pair[0].Value] = append(own, pair...), i+1
 			}
 		}
 	}
