@@ -173,6 +173,14 @@ func TestNoTwoNamesHaveTheSameLetters(t *testing.T) {
 	assert.Len(t, spellings().flags, len(flags))
 }
 
+// Every word that is no flag is looked up among all the names, and one document can hold thousands.
+func BenchmarkStrayWords(b *testing.B) {
+	items := texts("node.yaml", strings.Repeat("a ", 8000))
+	for b.Loop() {
+		DecodeArgs(items)
+	}
+}
+
 func FuzzDecodeArgs(f *testing.F) {
 	f.Add(`KUBELET_EXTRA_ARGS="--max-pods 5 --eviction-hard='memory.available<1Gi'"`)
 	f.Add("--reserved-memory=0:memory=1e3;1:memory=2 -v2 \\\n --cluster-dns='\"a,b\",c' --tlsCurvePreferences=1,2")
