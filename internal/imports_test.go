@@ -13,8 +13,8 @@ import (
 
 // floors lists the packages from the bottom up. A package may import only those on lower floors.
 var floors = [][]string{
-	{"diag", "manual", "rlimit", "rootfs", "secret", "sysctl"},
-	{"yamltree"},
+	{"diag", "manual", "rlimit", "secret", "sysctl", "wait"},
+	{"rootfs", "yamltree"},
 	{"containerd", "kubelet", "source", "systemd", "unitfile", "userdata"},
 	{"config", "host", "state"},
 	{"layout"},

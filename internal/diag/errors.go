@@ -17,6 +17,18 @@ func From(err error, id string) Problem {
 	return Newf(Failure, id, Place{}, "%v", err).Fixf("Mend that, then run this again.")
 }
 
+// Unreadable is the id of the problem with a file of the host's that cannot be read or parsed.
+const Unreadable = "host-unreadable"
+
+// CannotRead is the problem of a failed read.
+func CannotRead(path string, err error) Problem {
+	problem := Newf(Failure, Unreadable, In(path), "cannot read: %v", Errno(err)).Fixf("Mend that path or its disk, then run this again.")
+	if errors.Is(err, fs.ErrPermission) {
+		problem.ID, problem.Fix = "needs-root", "Run this as root."
+	}
+	return problem
+}
+
 // CannotWrite is the problem of a failed write. path is the file that the user knows, and not a side file of it.
 func CannotWrite(path string, err error) Problem {
 	problem := Newf(Failure, "write-failed", In(path), "cannot write: %v", Errno(err))

@@ -3,19 +3,23 @@
 package rootfs
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 )
 
 // Root is a file tree: the host's own, or an image's. Its methods take absolute paths inside the tree.
-type Root struct{ dir string }
+type Root struct {
+	dir   string
+	guard func(op, name string) error
+}
+
+// Guarded returns the tree with guard asked before each file operation. An error of guard's takes the operation's place.
+func (r Root) Guarded(guard func(op, name string) error) Root { return Root{r.dir, guard} }
 
 // Host returns the tree of the machine that the program runs on.
 func Host() Root { return Root{dir: "/"} }
@@ -47,7 +51,9 @@ func (r Root) Resolve(name string) (string, error) {
 }
 
 // Follow returns the path inside the tree that name's symlinks lead to.
-func (r Root) Follow(name string) (string, error) {
+func (r Root) Follow(name string) (string, error) { return r.follow(name) }
+
+func (r Root) follow(name string) (string, error) {
 	resolved, err := securejoin.SecureJoin(r.dir, name)
 	return filepath.Join("/", strings.TrimPrefix(resolved, r.dir)), err
 }
@@ -60,11 +66,13 @@ func (r Root) entry(name string) (string, error) {
 }
 
 // ReadFile is os.ReadFile inside the tree.
-func (r Root) ReadFile(name string) ([]byte, error) { return at(r.Resolve, name, os.ReadFile) }
+func (r Root) ReadFile(name string) ([]byte, error) {
+	return at(r, "read", r.Resolve, name, os.ReadFile)
+}
 
 // ReadDir is os.ReadDir inside the tree, except that a missing directory is an empty one.
 func (r Root) ReadDir(name string) ([]fs.DirEntry, error) {
-	entries, err := at(r.Resolve, name, os.ReadDir)
+	entries, err := at(r, "list", r.Resolve, name, os.ReadDir)
 	if IsMissing(err) {
 		return nil, nil
 	}
@@ -88,10 +96,10 @@ func (r Root) Glob(pattern string) ([]string, error) {
 }
 
 // Stat is os.Stat inside the tree.
-func (r Root) Stat(name string) (fs.FileInfo, error) { return at(r.Resolve, name, os.Stat) }
+func (r Root) Stat(name string) (fs.FileInfo, error) { return at(r, "stat", r.Resolve, name, os.Stat) }
 
 // Lstat is os.Lstat inside the tree.
-func (r Root) Lstat(name string) (fs.FileInfo, error) { return at(r.entry, name, os.Lstat) }
+func (r Root) Lstat(name string) (fs.FileInfo, error) { return at(r, "lstat", r.entry, name, os.Lstat) }
 
 // Exists reports whether name leads to something.
 func (r Root) Exists(name string) bool {
@@ -105,16 +113,14 @@ func (r Root) Value(name string) string {
 	return strings.TrimSpace(string(data))
 }
 
-// IsMissing reports whether err says that there is no such file.
-func IsMissing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-func at[T any](resolve func(string) (string, error), name string, op func(string) (T, error)) (T, error) {
+// at runs one file operation on the path that resolve makes of name.
+func at[T any](r Root, op string, resolve func(string) (string, error), name string, run func(string) (T, error)) (zero T, _ error) {
 	path, err := resolve(name)
+	if err == nil && r.guard != nil {
+		err = r.guard(op, name)
+	}
 	if err != nil {
-		var zero T
 		return zero, err
 	}
-	return op(path)
+	return run(path)
 }

@@ -1,0 +1,148 @@
+package rootfs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+// Reader reads facts from a tree. A missing file is an answer. Any other failure gives an empty answer too,
+// but is kept: nothing may be concluded from a Reader's answers unless Err is nil.
+type Reader struct {
+	Root     Root
+	problems diag.Report
+}
+
+// Reader returns a Reader with no failure yet.
+func (r Root) Reader() *Reader { return &Reader{Root: r} }
+
+// Err returns the first failure as a diag.Problem that names the file, or nil.
+func (r *Reader) Err() error {
+	if len(r.problems) == 0 {
+		return nil
+	}
+	return r.problems[0]
+}
+
+// Problems returns Err as a report.
+func (r *Reader) Problems() diag.Report { return r.problems }
+
+// Fail keeps a failure, such as that of a file which does not parse.
+func (r *Reader) Fail(problem diag.Problem) {
+	if len(r.problems) == 0 {
+		r.problems = diag.Report{problem}
+	}
+}
+
+// found reports whether an operation on name worked, and keeps any failure but a missing file.
+func (r *Reader) found(name string, err error) bool {
+	if err != nil && !IsMissing(err) {
+		r.Fail(diag.CannotRead(name, err))
+	}
+	return err == nil
+}
+
+// Bytes returns a file's content, and whether there is such a file.
+func (r *Reader) Bytes(name string) ([]byte, bool) {
+	data, err := r.Root.ReadFile(name)
+	return data, r.found(name, err)
+}
+
+// Text takes a missing file for an empty one. That covers a link to /dev/null in a tree with no /dev.
+func (r *Reader) Text(name string) string {
+	data, _ := r.Bytes(name)
+	return strings.TrimPrefix(string(data), "\ufeff")
+}
+
+// Value returns the content of a one-value file, as in /proc and /sys.
+func (r *Reader) Value(name string) string { return strings.TrimSpace(r.Text(name)) }
+
+// RootValue is Value for a file that the kernel shows to root alone. It is empty for anyone else.
+func (r *Reader) RootValue(name string) string {
+	data, err := r.Root.ReadFile(name)
+	if !errors.Is(err, fs.ErrPermission) || os.Geteuid() == 0 {
+		r.found(name, err)
+	}
+	return strings.TrimSpace(string(data))
+}
+
+// Stat describes what name leads to, or returns nil.
+func (r *Reader) Stat(name string) fs.FileInfo {
+	info, err := at(r.Root, "stat", r.Root.Resolve, name, os.Stat)
+	r.found(name, err)
+	return info
+}
+
+// Lstat describes the directory entry itself, or returns nil.
+func (r *Reader) Lstat(name string) fs.FileInfo {
+	info, err := at(r.Root, "lstat", r.Root.entry, name, os.Lstat)
+	r.found(name, err)
+	return info
+}
+
+// Exists reports whether name leads to something.
+func (r *Reader) Exists(name string) bool { return r.Stat(name) != nil }
+
+// Follow returns the path inside the tree that name's symlinks lead to.
+func (r *Reader) Follow(name string) string {
+	target, err := r.Root.follow(name)
+	r.found(name, err)
+	return target
+}
+
+// List returns a directory's entries in name order.
+func (r *Reader) List(dir string) []fs.DirEntry {
+	entries, err := at(r.Root, "list", r.Root.Resolve, dir, os.ReadDir)
+	r.found(dir, err)
+	return entries
+}
+
+// Glob returns the files that match a pattern whose wildcards are in its last element, in name order.
+func (r *Reader) Glob(pattern string) (files []string) {
+	dir, base := filepath.Split(pattern)
+	if !strings.ContainsAny(base, "*?[") {
+		return []string{pattern}
+	}
+	for _, e := range r.List(dir) {
+		if ok, _ := filepath.Match(base, e.Name()); ok && !e.IsDir() && strings.HasPrefix(e.Name(), ".") == strings.HasPrefix(base, ".") {
+			files = append(files, dir+e.Name())
+		}
+	}
+	return files
+}
+
+// File is a directory entry as it is now. Its zero value is a missing one.
+type File struct {
+	Exists   bool
+	Content  []byte // of a symlink, its target
+	Mode     fs.FileMode
+	Modified time.Time
+}
+
+// File reads the directory entry at name, and follows no symlink there.
+func (r *Reader) File(name string) File {
+	info := r.Lstat(name)
+	if info == nil {
+		return File{}
+	}
+	file := File{Exists: true, Mode: info.Mode(), Modified: info.ModTime()}
+	switch file.Mode.Type() {
+	case 0:
+		file.Content, file.Exists = r.Bytes(name)
+	case fs.ModeSymlink:
+		target, err := at(r.Root, "readlink", r.Root.entry, name, os.Readlink)
+		file.Content, file.Exists = []byte(target), r.found(name, err)
+	}
+	return file
+}
+
+// IsMissing reports whether err says that there is no such file, or no longer such a process.
+func IsMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ESRCH)
+}
