@@ -1,9 +1,12 @@
-// Package yamltree reads YAML into a plain tree, so that its reader need not follow an alias or a merge key.
+// Package yamltree reads YAML or JSON into a plain tree, so that its reader need not follow an alias or a merge key.
 package yamltree
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -31,6 +34,13 @@ const (
 // Parse returns the first document in text, which has linesBefore lines above it in its file.
 // An empty one is an empty mapping. A node that has aliases is in the tree several times, so it must not be changed.
 func Parse(text []byte, linesBefore int) (*yaml.Node, error) {
+	e := expander{linesBefore: linesBefore}
+	// The YAML library refuses or misreads some JSON: \/, surrogate pairs, tabs, long keys.
+	if json.Valid(text) && utf8.Valid(text) {
+		r := jsonReader{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
+		r.UseNumber()
+		return e.expand(r.node(), 0)
+	}
 	var file yaml.Node
 	if err := yaml.Unmarshal(text, &file); err != nil {
 		return nil, err
@@ -38,12 +48,50 @@ func Parse(text []byte, linesBefore int) (*yaml.Node, error) {
 	if len(file.Content) == 0 {
 		return &yaml.Node{Kind: yaml.MappingNode, Line: linesBefore + 1}, nil
 	}
-	e := expander{linesBefore: linesBefore}
 	return e.expand(file.Content[0], 0)
 }
 
 // IsNull reports whether a node is a null, written out or left blank.
 func IsNull(n *yaml.Node) bool { return len(n.Content) == 0 && n.ShortTag() == "!!null" }
+
+// jsonReader makes nodes of valid JSON, in which no token can fail.
+type jsonReader struct {
+	*json.Decoder
+	text    []byte
+	counted int64 // the offset in text that line is for
+	line    int
+}
+
+func (r *jsonReader) token() json.Token {
+	token, _ := r.Token()
+	r.line += bytes.Count(r.text[r.counted:r.InputOffset()], []byte("\n"))
+	r.counted = r.InputOffset()
+	return token
+}
+
+func (r *jsonReader) node() *yaml.Node {
+	token := r.token()
+	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
+	switch token := token.(type) {
+	case json.Delim:
+		n.Kind, n.Style = yaml.MappingNode, yaml.FlowStyle
+		if token == '[' {
+			n.Kind = yaml.SequenceNode
+		}
+		for r.More() {
+			n.Content = append(n.Content, r.node())
+		}
+		r.token()
+	case string:
+		n.Value, n.Style = token, yaml.DoubleQuotedStyle
+	case nil:
+		n.Value = "null"
+	default:
+		n.Value = fmt.Sprint(token)
+	}
+	n.Tag = n.ShortTag()
+	return n
+}
 
 type expander struct {
 	linesBefore  int

@@ -65,6 +65,7 @@ func TestLimits(t *testing.T) {
 		"a: &a [*a]":      {1, tooDeep},
 		"a: &a\n  <<: *a": {2, tooDeep},
 		nested(33, "x"):   {1, tooDeep},
+		nested(33, "1"):   {1, tooDeep},
 		laughs:            {12, tooManyAliases},
 
 		"a: &a " + nested(20, "") + "\nb: " + nested(20, "*a"):      {2, tooDeep},
@@ -73,4 +74,38 @@ func TestLimits(t *testing.T) {
 		_, err := Parse([]byte(text), 0)
 		assert.Equal(t, want, err, "%.60s", text)
 	}
+}
+
+func TestJSONMeansWhatJSONMeans(t *testing.T) {
+	long := strings.Repeat("k", 2000)
+	for text, want := range map[string]map[string]any{
+		`{"apiVersion": "nodeboot\/v1", "a\\/": "\\\/"}`: {"apiVersion": "nodeboot/v1", `a\/`: `\/`},
+		`{"a": "\ud83d\ude00"}`:                          {"a": "😀"},
+		"\t{\n\t\"a\"\n\t:\t[1,\ttrue, null, -1.5e3]}\t": {"a": []any{1, true, nil, -1500.0}},
+		"{\"a\": \"\x7f \u0085 \u2028 \uffff\"}":         {"a": "\x7f \u0085 \u2028 \uffff"},
+		`{"` + long + `": "1", "<<": {"b": "null"}}`:     {long: "1", "<<": map[string]any{"b": "null"}},
+	} {
+		root, err := Parse([]byte(text), 0)
+		require.NoError(t, err, text)
+		var got map[string]any
+		require.NoError(t, root.Decode(&got), text)
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestJSONGivesTheTreeThatTheLibraryWould(t *testing.T) {
+	const text = "\n{\"a\": [1, 1.30, 1e3, 99999999999999999999,\r\n\n {}, []],\n \"a\":\n null, \"\": \"true\", \"b\": false\n}\n"
+	var describe func(n *yaml.Node) string
+	describe = func(n *yaml.Node) string {
+		s := fmt.Sprintln(n.Line, n.Kind, n.Style, n.Tag, n.Value, len(n.Content))
+		for _, child := range n.Content {
+			s += describe(child)
+		}
+		return s
+	}
+	asJSON, err := Parse([]byte(text), 10)
+	require.NoError(t, err)
+	asYAML, err := Parse([]byte(text+"# no longer JSON"), 10)
+	require.NoError(t, err)
+	assert.Equal(t, describe(asYAML), describe(asJSON))
 }
