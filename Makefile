@@ -3,7 +3,8 @@ GO ?= go
 VERSION ?= $(shell exec 2>/dev/null; git describe --tags --match 'v*' --dirty || TZ=UTC0 git log -1 \
 	--date=format-local:%Y%m%d%H%M%S --format="v0.0.0-%cd-$$(git describe --always --abbrev=12 --exclude='*' --dirty=+dirty)")
 LDFLAGS := -s -w -X github.com/nodeboot/nodeboot/internal/cli.release=$(VERSION)
-BUILD := CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)'
+# gRPC's tracing uses html/template, which keeps the linker from dropping any exported method.
+BUILD := CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS)'
 MAX_BYTES := 28311552
 FUZZTIME ?= 10m
 

@@ -45,7 +45,7 @@ func TestPackages(t *testing.T) {
 
 	t.Run("go install knows the same version", func(t *testing.T) {
 		// auto is Go's default, which a machine's GOFLAGS may have changed.
-		assert.Contains(t, local.Sh(t, clone, `GOBIN="$1" go install -buildvcs=auto ./cmd/nodeboot; "$1/nodeboot" version`, t.TempDir()), "nodeboot v"+version+" ")
+		assert.Contains(t, local.Sh(t, clone, `GOBIN="$1" go install -buildvcs=auto -tags grpcnotrace ./cmd/nodeboot; "$1/nodeboot" version`, t.TempDir()), "nodeboot v"+version+" ")
 	})
 
 	for _, arch := range []struct {
