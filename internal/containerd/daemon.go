@@ -5,16 +5,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/containerd/containerd/api/services/containers/v1"
 	"github.com/containerd/containerd/api/services/tasks/v1"
 	"github.com/containerd/containerd/api/types/task"
-	"github.com/containerd/containerd/v2/client"
-	"github.com/containerd/containerd/v2/core/containers"
+	"github.com/containerd/containerd/v2/defaults"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
@@ -22,11 +29,6 @@ import (
 
 // ErrNotRunning means that nothing listens on containerd's socket.
 var ErrNotRunning = errors.New("containerd is not running")
-
-const (
-	criNamespace = "k8s.io"
-	patience     = 30 * time.Second // for all the calls of one snapshot
-)
 
 // record is what containerd knows of a container, or of a pod's sandbox.
 type record struct {
@@ -40,13 +42,17 @@ type record struct {
 
 func (r record) isSandbox() bool { return r.id == r.sandboxID }
 
-// connect tries the socket itself first, because the client waits for one that is missing.
-func connect(ctx context.Context, root rootfs.Root, socket string) (*client.Client, error) {
+// connect stands in for containerd's own client, whose packages are slow to initialise.
+// It tries the socket itself first, because gRPC's errors hide their cause.
+func connect(ctx context.Context, root rootfs.Root, socket string) (*grpc.ClientConn, error) {
 	path, err := root.Resolve(strings.TrimPrefix(socket, "unix://"))
 	if err != nil {
 		return nil, err
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	dial := func(ctx context.Context, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	}
+	conn, err := dial(ctx, "")
 	switch {
 	case rootfs.IsMissing(err), errors.Is(err, syscall.ECONNREFUSED):
 		return nil, fmt.Errorf("%w: nothing listens on %s", ErrNotRunning, socket)
@@ -56,24 +62,50 @@ func connect(ctx context.Context, root rootfs.Root, socket string) (*client.Clie
 		return nil, fmt.Errorf("connecting to containerd: %w", err)
 	}
 	_ = conn.Close()
-	return client.New(path, client.WithDefaultNamespace(criNamespace))
+	return grpc.NewClient("passthrough:localhost", grpc.WithContextDialer(dial),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: 10 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(defaults.DefaultMaxRecvMsgSize)))
+}
+
+// ServesKubelet reports whether a kubelet that started now would get an answer. Before 1.6.22, containerd
+// tells systemd that it is ready while it is still recovering its pods, and a kubelet exits on that.
+func ServesKubelet(ctx context.Context, root rootfs.Root, socket string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	daemon, err := connect(ctx, root, socket)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = daemon.Close() }()
+	// Only the status matters, so empty messages do, and spare the binary the CRI's types.
+	err = daemon.Invoke(ctx, "/runtime.v1.RuntimeService/Version", &emptypb.Empty{}, &emptypb.Empty{})
+	return err == nil || status.Code(err) == codes.Unimplemented // with no such service, there is nothing to wait for
 }
 
 // mayRun returns the containers and sandboxes that may be running, in two calls. That includes those
 // with no task, because containerd leaves out a task whose shim is slow to answer.
-func mayRun(ctx context.Context, daemon *client.Client) ([]record, error) {
+func mayRun(ctx context.Context, daemon *grpc.ClientConn) ([]record, error) {
 	isLive, err := listTasks(ctx, daemon)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := daemon.ContainerService().List(ctx)
+	// One answer with every spec in it could pass the limit on a message's size.
+	stream, err := containers.NewContainersClient(daemon).ListStream(ctx, &containers.ListContainersRequest{})
 	if err != nil {
 		return nil, unanswered(ctx, "containers", err)
 	}
 	var records []record
-	for _, c := range stored {
-		live, listed := isLive[c.ID]
-		if listed && !live || c.Spec == nil {
+	for {
+		answer, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return records, nil
+		} else if err != nil {
+			return nil, unanswered(ctx, "containers", err)
+		}
+		c := answer.GetContainer()
+		live, listed := isLive[c.GetID()]
+		if listed && !live || c.GetSpec() == nil {
 			continue
 		}
 		r, err := decode(c)
@@ -85,12 +117,11 @@ func mayRun(ctx context.Context, daemon *client.Client) ([]record, error) {
 			records = append(records, r)
 		}
 	}
-	return records, nil
 }
 
 // listTasks says of each task whether it has started and not yet stopped.
-func listTasks(ctx context.Context, daemon *client.Client) (map[string]bool, error) {
-	answer, err := daemon.TaskService().List(ctx, &tasks.ListTasksRequest{})
+func listTasks(ctx context.Context, daemon *grpc.ClientConn) (map[string]bool, error) {
+	answer, err := tasks.NewTasksClient(daemon).List(ctx, &tasks.ListTasksRequest{})
 	if err != nil {
 		return nil, unanswered(ctx, "tasks", err)
 	}
@@ -109,7 +140,7 @@ func unanswered(ctx context.Context, what string, err error) error {
 }
 
 // decode reads the little that is needed of the two JSON documents that the CRI plugin stores.
-func decode(c containers.Container) (record, error) {
+func decode(c *containers.Container) (record, error) {
 	var spec struct {
 		Annotations struct {
 			SandboxID string `json:"io.kubernetes.cri.sandbox-id"`
@@ -134,10 +165,8 @@ func decode(c containers.Container) (record, error) {
 	}
 	names := spec.Annotations
 	return record{
-		id: c.ID, sandboxID: names.SandboxID,
+		id: c.ID, sandboxID: names.SandboxID, image: c.Image,
 		namespace: names.Namespace, pod: names.Pod, name: names.Name,
-		image:          c.Image,
-		pinned:         setOf(spec.Process.Rlimits),
-		podAnnotations: sandbox.Metadata.Config.Annotations,
+		pinned: setOf(spec.Process.Rlimits), podAnnotations: sandbox.Metadata.Config.Annotations,
 	}, nil
 }

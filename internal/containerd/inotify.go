@@ -32,9 +32,9 @@ type InotifyUser struct {
 	Inotify
 }
 
-func inotifyMax(root rootfs.Root) Inotify {
+func inotifyMax(files *rootfs.Reader) Inotify {
 	value := func(name string) int {
-		n, _ := strconv.Atoi(root.Value("/proc/sys/fs/inotify/" + name)) // 0 in a kernel without inotify
+		n, _ := strconv.Atoi(files.Value("/proc/sys/fs/inotify/" + name)) // 0 in a kernel without inotify
 		return n
 	}
 	return Inotify{value("max_user_instances"), value("max_user_watches")}
@@ -74,11 +74,15 @@ func (t procTable) inotifyOf(p procfs.Proc) (Inotify, error) {
 	dir := t.path(p, "fd") + "/"
 	for _, fd := range descriptors {
 		name := strconv.Itoa(int(fd))
-		if target, _ := os.Readlink(dir + name); target != "anon_inode:inotify" {
-			continue
+		target, err := os.Readlink(dir + name)
+		if target == "anon_inode:inotify" {
+			var info []byte
+			if info, err = os.ReadFile(t.path(p, "fdinfo", name)); err == nil {
+				use = use.plus(Inotify{1, bytes.Count(info, []byte("\ninotify wd:"))})
+			}
 		}
-		if info, err := os.ReadFile(t.path(p, "fdinfo", name)); err == nil { // else it was closed meanwhile
-			use = use.plus(Inotify{1, bytes.Count(info, []byte("\ninotify wd:"))})
+		if err != nil && !rootfs.IsMissing(err) { // a file may be closed meanwhile
+			return Inotify{}, err
 		}
 	}
 	return use, nil

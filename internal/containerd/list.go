@@ -6,9 +6,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
+	"time"
 
-	"github.com/containerd/containerd/v2/client"
+	"github.com/containerd/containerd/api/services/version/v1"
+	"github.com/containerd/containerd/v2/pkg/namespaces"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
@@ -45,31 +48,27 @@ func Survey(ctx context.Context, root rootfs.Root, socket string) (Node, error) 
 	if err != nil {
 		return Node{}, err
 	}
-	node := Node{Version: s.version, NRI: NRIReady, InotifyUsers: users, InotifyMax: inotifyMax(root)}
+	files := root.Reader()
+	node := Node{Version: s.version, NRI: s.nri(files), InotifyUsers: users, InotifyMax: inotifyMax(files)}
 	node.Containers, node.Unseen = s.containers()
 	for _, c := range node.Containers {
 		for i, p := range c.Processes {
 			c.Processes[i].Inotify = byPID[p.PID]
 		}
 	}
-	if !s.adjusterRuns() {
-		node.NRI = nriWithoutAdjuster(root, s.version)
-	}
-	return node, nil
+	return node, files.Err()
 }
 
 // snapshot is what containerd and /proc said, before it is put together.
 type snapshot struct {
-	version      string
-	records      []record
-	proc         procTable
-	members      map[string][]member
-	shimIDs      map[string]bool
-	adjusterRuns func() bool // lazy, as most nodes have no annotated pod
+	version string
+	records []record
+	proc    procTable
+	census
 }
 
 func take(ctx context.Context, root rootfs.Root, socket string) (snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(namespaces.WithNamespace(ctx, "k8s.io"), 30*time.Second)
 	defer cancel()
 	daemon, err := connect(ctx, root, socket)
 	if err != nil {
@@ -77,27 +76,25 @@ func take(ctx context.Context, root rootfs.Root, socket string) (snapshot, error
 	}
 	defer func() { _ = daemon.Close() }()
 
-	version, err := daemon.Version(ctx)
+	answer, err := version.NewVersionClient(daemon).Version(ctx, &emptypb.Empty{})
 	if err != nil {
 		return snapshot{}, unanswered(ctx, "version", err)
 	}
-	s := snapshot{version: version.Version}
+	s := snapshot{version: answer.Version}
 	if s.records, err = mayRun(ctx, daemon); err != nil {
 		return snapshot{}, err
 	}
 	if s.proc, err = openProc(root); err != nil {
 		return snapshot{}, err
 	}
-	if s.members, err = s.proc.members(ctx, s.records); err != nil {
+	if s.census, err = s.proc.census(ctx, s.records); err != nil {
 		return snapshot{}, err
 	}
-	s.shimIDs = s.proc.shimIDs()
-	s.adjusterRuns = sync.OnceValue(func() bool { return adjusterRuns(s.records, s.proc.all) })
 	return s, s.checkSight(ctx, daemon)
 }
 
 // checkSight keeps a /proc that hides the pods from passing for a node with nothing to lose.
-func (s snapshot) checkSight(ctx context.Context, daemon *client.Client) error {
+func (s snapshot) checkSight(ctx context.Context, daemon *grpc.ClientConn) error {
 	if len(s.records) == 0 || len(s.members) > 0 {
 		return nil
 	}
@@ -148,7 +145,7 @@ func (s snapshot) container(r, sandbox record) Container {
 
 	// A match alone is not proof: a base runtime spec may pin the very numbers that the pod asks for.
 	asked, granted := r.annotation(sandbox.podAnnotations)
-	c.Annotated = granted && s.adjusterRuns()
+	c.Annotated = granted && s.adjusterRuns
 	c.Ignored = asked && !c.Annotated
 	return c
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"syscall"
 	"testing"
 
 	"github.com/containerd/containerd/api/types/task"
@@ -136,6 +137,28 @@ func TestAProcessThatExitsIsNoError(t *testing.T) {
 		exit(node)
 		assert.Len(t, survey(t, node).Containers[0].Processes, 1, name)
 	}
+}
+
+func TestAFailedReadIsAnError(t *testing.T) {
+	for _, name := range []string{
+		"/proc/1/comm", "/proc/1/cgroup", "/proc/1/net/unix", "/proc/3/limits", "/proc/3/status", "/proc/3/fdinfo/0",
+		"/proc/4/cmdline", "/proc/sys/fs/inotify/max_user_watches",
+	} {
+		node := fake.New(t)
+		node.AddPod(pod("db", fake.Process{Watches: []int{1}}))
+		node.AddProcess(fake.Process{Command: "containerd-shim"})
+		node.Remove(name)
+		node.Write(name+"/entry", "")
+		_, err := containerd.Survey(t.Context(), node.Root, fake.Socket)
+		require.ErrorContains(t, err, name)
+		assert.ErrorContains(t, err, syscall.EISDIR.Error())
+	}
+}
+
+func TestServesKubelet(t *testing.T) {
+	node := fake.New(t)
+	assert.True(t, containerd.ServesKubelet(t.Context(), node.Root, "unix://"+fake.Socket), "it has no CRI service to wait for")
+	assert.False(t, containerd.ServesKubelet(t.Context(), node.Root, "/missing.sock"))
 }
 
 func TestHiddenPodsAreNotAnEmptyNode(t *testing.T) {

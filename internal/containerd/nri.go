@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/prometheus/procfs"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/rlimit"
@@ -28,6 +27,9 @@ const (
 	annotationKey      = "ulimits.nri.containerd.io/container."
 	newerAnnotationKey = "ulimits.noderesource.dev/container."
 )
+
+// adjuster is looked for by name, as a pod or on the host, because containerd does not list NRI's plugins.
+const adjuster = "ulimit-adjuster"
 
 // ulimit is an entry of an OCI spec's rlimits, or of the adjuster's annotation.
 type ulimit struct {
@@ -71,26 +73,16 @@ func (r record) annotation(pod map[string]string) (asked, granted bool) {
 	return asked, asked && pinned && got == want
 }
 
-// adjusterRuns looks for the plugin by name, as a pod or on the host, because containerd does not
-// list NRI's plugins. One that runs proves that NRI is on: it exits when it cannot connect.
-func adjusterRuns(records []record, all procfs.Procs) bool {
-	const name = "ulimit-adjuster"
-	inPod := func(r record) bool { return r.live && strings.Contains(r.image, name) }
-	onHost := func(p procfs.Proc) bool {
-		comm, _ := p.Comm()
-		return strings.Contains(comm, name[:12]) // the kernel cuts "10-ulimit-adjuster" to 15 bytes
-	}
-	return slices.ContainsFunc(records, inPod) || slices.ContainsFunc(all, onHost)
-}
-
-// nriWithoutAdjuster asks the kernel whether NRI listens, since its socket file outlives it.
-func nriWithoutAdjuster(root rootfs.Root, version string) NRI {
+// nri asks the kernel whether NRI listens, since its socket file outlives it.
+func (s snapshot) nri(files *rootfs.Reader) NRI {
 	v := make([]int, 3)
-	_, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "%d.%d.%d", &v[0], &v[1], &v[2])
+	_, err := fmt.Sscanf(strings.TrimPrefix(s.version, "v"), "%d.%d.%d", &v[0], &v[1], &v[2])
 	switch {
+	case s.adjusterRuns: // it exits when it cannot connect
+		return NRIReady
 	case err == nil && slices.Compare(v, []int{1, 7, 7}) < 0:
 		return NRIUnsupported
-	case strings.Contains(root.Value("/proc/1/net/unix")+"\n", "/nri.sock\n"):
+	case strings.Contains(files.Text("/proc/1/net/unix"), "/nri.sock\n"):
 		return NRINoAdjuster
 	}
 	return NRIOff

@@ -2,7 +2,6 @@ package containerd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,53 +54,53 @@ func (t procTable) each(ctx context.Context, visit func(procfs.Proc) error) erro
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := visit(p); err != nil && !gone(err) {
+		if err := visit(p); err != nil && !rootfs.IsMissing(err) {
 			return fmt.Errorf("reading process %d: %w", p.PID, err)
 		}
 	}
 	return nil
 }
 
-func gone(err error) bool { return rootfs.IsMissing(err) || errors.Is(err, syscall.ESRCH) }
+// census is what one pass over the processes finds.
+type census struct {
+	members      map[string][]member // by the ID of their record
+	shimIDs      map[string]bool     // what runc's shims were started for; other runtimes give every container its own
+	adjusterRuns bool
+}
 
-// members returns the processes of each record, by its ID.
-func (t procTable) members(ctx context.Context, records []record) (map[string][]member, error) {
-	ids := make(map[string]bool, len(records))
+func (t procTable) census(ctx context.Context, records []record) (census, error) {
+	c, ids := census{members: map[string][]member{}, shimIDs: map[string]bool{}}, map[string]bool{}
 	for _, r := range records {
 		ids[r.id] = true
+		c.adjusterRuns = c.adjusterRuns || r.live && strings.Contains(r.image, adjuster)
 	}
-	members := map[string][]member{}
 	err := t.each(ctx, func(p procfs.Proc) error {
-		cgroups, err := os.ReadFile(t.path(p, "cgroup"))
+		comm, err := p.Comm()
 		if err != nil {
 			return err
 		}
-		id := owner(string(cgroups), ids)
-		if id == "" {
-			return nil
+		c.adjusterRuns = c.adjusterRuns || strings.Contains(comm, adjuster[:12]) // the kernel cuts "10-ulimit-adjuster" to 15 bytes
+		if comm == "containerd-shim" {
+			argv, err := p.CmdLine()
+			if err != nil {
+				return err
+			}
+			if i := slices.Index(argv, "-id"); i > 0 && i+1 < len(argv) && filepath.Base(argv[0]) == "containerd-shim-runc-v2" {
+				c.shimIDs[argv[i+1]] = true
+			}
 		}
-		m, err := t.member(p)
+		cgroups, err := os.ReadFile(t.path(p, "cgroup"))
+		id := owner(string(cgroups), ids)
+		if err != nil || id == "" {
+			return err
+		}
+		m, err := t.member(p, comm)
 		if err == nil {
-			members[id] = append(members[id], m)
+			c.members[id] = append(c.members[id], m)
 		}
 		return err
 	})
-	return members, err
-}
-
-// shimIDs returns the ID that each of runc's shims was started for. Other runtimes give every container its own.
-func (t procTable) shimIDs() map[string]bool {
-	ids := map[string]bool{}
-	for _, p := range t.all {
-		if comm, _ := p.Comm(); comm != "containerd-shim" {
-			continue
-		}
-		argv, _ := p.CmdLine()
-		if i := slices.Index(argv, "-id"); i > 0 && i+1 < len(argv) && filepath.Base(argv[0]) == "containerd-shim-runc-v2" {
-			ids[argv[i+1]] = true
-		}
-	}
-	return ids
+	return c, err
 }
 
 // owner finds a container's ID in the content of /proc/PID/cgroup. Every cgroup driver puts the ID
@@ -115,7 +114,7 @@ func owner(cgroups string, ids map[string]bool) string {
 	return ""
 }
 
-func (t procTable) member(p procfs.Proc) (member, error) {
+func (t procTable) member(p procfs.Proc, comm string) (member, error) {
 	table, err := os.ReadFile(t.path(p, "limits"))
 	if err != nil {
 		return member{}, err
@@ -123,10 +122,6 @@ func (t procTable) member(p procfs.Proc) (member, error) {
 	limits := rlimit.ParseProc(string(table))
 	if len(limits) == 0 {
 		return member{}, syscall.ESRCH // the kernel prints nothing for a process on its way out
-	}
-	comm, err := p.Comm()
-	if err != nil {
-		return member{}, err
 	}
 	open, err := p.FileDescriptorsLen()
 	return member{Process{PID: p.PID, Command: printable(comm), NoFile: limits[rlimit.NoFile], Open: open}, limits}, err
