@@ -48,7 +48,7 @@ func (a Agent) Boot(ctx context.Context, req BootRequest) Outcome {
 		} else if err != nil {
 			return failed(input, err)
 		}
-		instance := thisInstance(s.instance, fetched.InstanceID, source.MachineID(a.Root))
+		instance := thisInstance(s.instance, fetched.InstanceID, source.MachineID(a.Root.Reader()))
 		if req.Source == source.Auto && !input.Failed() && lostItsSource(instance, fetched) {
 			docs = instance.Documents
 			input.Add(diag.Newf(diag.Warning, "source-gone", diag.Place{}, "this instance's source of user-data is gone; going on with its last good user-data").

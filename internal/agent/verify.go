@@ -64,7 +64,7 @@ func (a Agent) subject(ctx context.Context) (verify.Subject, error) {
 		Interrupted: a.Root.Exists(state.JournalPath),
 	}
 	if a.Bus != nil {
-		subject.Cloud = source.Cloud(a.Root)
+		subject.Cloud = source.Cloud(a.Root.Reader())
 		subject.Platform, err = host.ProbePlatform(ctx, a.Root, a.Bus)
 	}
 	return subject, err

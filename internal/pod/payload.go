@@ -2,6 +2,7 @@ package pod
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -50,8 +51,8 @@ func EnterHost() error {
 	if err := errors.Join(syscall.Chroot("/proc/1/root"), os.Chdir("/")); err != nil {
 		return fmt.Errorf("cannot enter the host, which takes a privileged container: %w", err)
 	}
-	if !rootfs.Host().Exists("/run/systemd/system") {
-		return errors.New("process 1 is not systemd: the pod needs hostPID, on a host that systemd has booted")
+	if r := rootfs.Host().Reader(); !r.Exists("/run/systemd/system") {
+		return cmp.Or(r.Err(), errors.New("process 1 is not systemd: the pod needs hostPID, on a host that systemd has booted"))
 	}
 	return nil
 }
@@ -72,8 +73,9 @@ func (p Pod) install(payload Payload) error {
 			return err
 		}
 	}
-	if present, _ := p.Host.ReadFile(Program); bytes.Equal(present, payload.Program) {
-		return nil
+	r := p.Host.Reader()
+	if present, _ := r.Bytes(Program); r.Err() != nil || bytes.Equal(present, payload.Program) {
+		return r.Err()
 	}
 	return p.Host.WriteFile(Program, payload.Program, 0o755)
 }

@@ -5,7 +5,6 @@
 package pod
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/systemd"
+	"github.com/nodeboot/nodeboot/internal/wait"
 )
 
 const (
@@ -28,8 +28,8 @@ const (
 	recordDir   = "/var/lib/nodeboot-pod"
 	documentDir = "/run/nodeboot-pod"
 
-	// patience covers an apply that runs into its timeout, and then has to undo.
-	patience = 20 * time.Minute
+	// applyTimeout covers an apply that runs into its timeout, and then has to undo.
+	applyTimeout = 20 * time.Minute
 )
 
 // Pod is one pod, on its host.
@@ -52,7 +52,7 @@ type Systemd interface {
 // Deliver installs the payload and has it applied, unless an earlier container of this pod did.
 // Either way, it copies that apply's output to the log. An apply that fails is no error: see Applied.
 func (p Pod) Deliver(ctx context.Context, bus Systemd, payload Payload) error {
-	if err := p.follow(ctx, bus); err != nil || p.Host.Exists(p.logPath()) {
+	if began, err := p.follow(ctx, bus); err != nil || began {
 		return err
 	}
 	if err := p.install(payload); err != nil {
@@ -61,32 +61,32 @@ func (p Pod) Deliver(ctx context.Context, bus Systemd, payload Payload) error {
 	if err := bus.Spawn(ctx, Unit, "Apply the settings of nodeboot's DaemonSet", []string{Program, "pod", "apply", "--uid", p.UID}); err != nil {
 		return fmt.Errorf("cannot start %s: %w", Unit, err)
 	}
-	if err := p.follow(ctx, bus); err != nil || p.Host.Exists(p.logPath()) {
+	if began, err := p.follow(ctx, bus); err != nil || began {
 		return err
 	}
 	return fmt.Errorf("%s ended before it began to apply; on the host, see: journalctl -u %[1]s", Unit)
 }
 
-// follow copies this pod's log, if there is one, for as long as the service runs for any pod.
-func (p Pod) follow(ctx context.Context, bus Systemd) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// follow copies this pod's log for as long as the service runs for any pod, and reports whether there is one.
+func (p Pod) follow(ctx context.Context, bus Systemd) (began bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, applyTimeout)
 	defer cancel()
-	for copied := 0; ; {
-		// An error is waited out: systemd answers no one while the apply has it reload.
-		unit, err := bus.Unit(ctx, Unit)
-		if log, _ := p.Host.ReadFile(p.logPath()); len(log) > copied {
+	r, copied := p.Host.Reader(), 0
+	ended := wait.Until(ctx, time.Second, func() bool {
+		var unit systemd.Unit
+		unit, err = bus.Unit(ctx, Unit)
+		var log []byte
+		if log, began = r.Bytes(p.logPath()); len(log) > copied {
 			_, _ = p.Log.Write(log[copied:])
 			copied = len(log)
 		}
-		if err == nil && (unit.ActiveState == "inactive" || unit.ActiveState == "failed") {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("gave up waiting for %s: %w", Unit, errors.Join(err, ctx.Err()))
-		case <-time.After(time.Second):
-		}
+		// An error is waited out: systemd answers no one while the apply has it reload.
+		return err == nil && (unit.ActiveState == "inactive" || unit.ActiveState == "failed")
+	})
+	if !ended {
+		return began, fmt.Errorf("gave up waiting for %s: %w", Unit, errors.Join(err, ctx.Err()))
 	}
+	return began, r.Err()
 }
 
 // Applied returns nil if this pod's own apply has succeeded. verify cannot tell: an undone change passes it.
@@ -96,7 +96,7 @@ func (p Pod) Applied() error {
 		return errors.New("this pod's apply has not finished")
 	case err != nil:
 		return err
-	case !bytes.Equal(status, []byte("0")):
+	case string(status) != "0":
 		return fmt.Errorf("this pod's apply failed with exit status %s", status)
 	}
 	return nil

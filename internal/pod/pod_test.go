@@ -134,7 +134,7 @@ func TestDeliverWaitsForAnEarlierApply(t *testing.T) {
 		_, err := h.start(t, "1", "true")
 		require.NoError(t, err)
 
-		h.busy = make([]error, int(2*patience.Seconds()))
+		h.busy = make([]error, int(2*applyTimeout.Seconds()))
 		_, err = h.start(t, "2", "true")
 		require.ErrorContains(t, err, "gave up waiting")
 		assert.Equal(t, 1, h.spawns)
@@ -164,4 +164,19 @@ func TestReadPayloadReadsAMountedConfigMap(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string][]byte{"node.yaml": []byte("text")}, payload.Documents)
 	assert.NotEmpty(t, payload.Program)
+}
+
+func TestAnUnreadableLogDoesNotRepeatTheApply(t *testing.T) {
+	h := newHost(t)
+	_, err := h.start(t, "1", "true")
+	require.NoError(t, err)
+	h.root = h.root.Guarded(func(op, name string) error {
+		if (op == "read" || op == "stat") && strings.HasSuffix(name, ".log") {
+			return errors.New("the disk failed")
+		}
+		return nil
+	})
+	_, err = h.start(t, "1", "true")
+	require.ErrorContains(t, err, "the disk failed")
+	assert.Equal(t, 1, h.spawns)
 }

@@ -15,7 +15,7 @@ import (
 // Apply is the transient service's work: it applies the pod's documents, and records how that went.
 func (p Pod) Apply(ctx context.Context) error {
 	// systemd's TERM reaches the apply too, which must be left to end in its own way.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), applyTimeout)
 	defer cancel()
 	dir, err := p.Host.Resolve(documentDir)
 	if err != nil {

@@ -15,63 +15,64 @@ type drive struct {
 	label   string
 	seeds   []string
 	markers []string // a tree has at least one of these files
-	read    func(tree rootfs.Root) (Result, error)
+	read    func(getter) (Result, error)
 }
 
+var drives = map[string]drive{
+	NoCloud:     {"cidata", []string{seedDir + "nocloud", seedDir + "nocloud-net"}, []string{"/user-data", "/meta-data"}, readNoCloud},
+	ConfigDrive: {"config-2", []string{seedDir + "config_drive"}, []string{openStackMetadata}, readOpenStack},
+}
+
+const seedDir = "/var/lib/cloud/seed/"
+
 // device returns the volume's link, or "". FAT stores its label in capitals.
-func (d drive) device(root rootfs.Root) string {
-	for _, label := range []string{d.label, strings.ToUpper(d.label)} {
-		if link := "/dev/disk/by-label/" + label; root.Exists(link) {
-			return link
-		}
-	}
-	return ""
+func (d drive) device(r *rootfs.Reader) string {
+	const dir = "/dev/disk/by-label/"
+	return first([]string{dir + d.label, dir + strings.ToUpper(d.label)}, r.Exists)
 }
 
 // seed returns the seeded directory, or "".
-func (d drive) seed(root rootfs.Root) string {
-	for _, dir := range d.seeds {
-		if d.isIn(root, dir) {
-			return dir
-		}
+func (d drive) seed(r *rootfs.Reader) string {
+	return first(d.seeds, func(dir string) bool { return d.isIn(r, dir) })
+}
+
+func (d drive) isIn(r *rootfs.Reader, dir string) bool {
+	return slices.ContainsFunc(d.markers, func(marker string) bool { return r.Exists(dir + marker) })
+}
+
+func first(paths []string, match func(string) bool) string {
+	if i := slices.IndexFunc(paths, match); i >= 0 {
+		return paths[i]
 	}
 	return ""
 }
 
-func (d drive) isIn(root rootfs.Root, dir string) bool {
-	return slices.ContainsFunc(d.markers, func(marker string) bool { return root.Exists(dir + marker) })
-}
-
-func (d drive) isPresent(root rootfs.Root) bool { return d.device(root) != "" || d.seed(root) != "" }
-
 // fetch prefers the volume, which is this instance's, to a seed, which may be the image's.
-func (d drive) fetch(ctx context.Context, o Options) (Result, error) {
-	var result Result
+func (d drive) fetch(ctx context.Context, r *rootfs.Reader, o Options) (result Result, err error) {
 	read := func(dir string) (err error) {
-		if result, err = d.readDir(dir); err != nil {
-			return permanent{err}
-		}
-		return nil
+		result, err = d.readDir(dir)
+		return permanent(err)
 	}
-	err := retry(ctx, o.progress, func() error {
-		switch device, seed := d.device(o.Root), d.seed(o.Root); {
-		case device != "" && o.Root.IsHost():
+	err = retry(ctx, o.progress, func() error {
+		if device := d.device(r); device != "" && r.Root.IsHost() {
 			return withMounted(device, read)
+		}
+		switch seed := d.seed(r); {
+		case r.Err() != nil:
+			return permanent(r.Err())
 		case seed != "":
-			dir, err := o.Root.Resolve(seed)
+			dir, err := r.Root.Resolve(seed)
 			if err != nil {
-				return permanent{err}
+				return permanent(err)
 			}
 			return read(dir)
-		case !o.Root.IsHost():
-			return permanent{advised{
-				errors.New("no drive is mounted for a tree under --root"),
-				fmt.Sprintf("Put the drive's files in the tree's %s, or use --source file:PATH.", d.seeds[0]),
-			}}
+		case !r.Root.IsHost():
+			return permanent(withFix(errors.New("no drive is mounted for a tree under --root"),
+				"Put the drive's files in the tree's "+d.seeds[0]+", or use --source file:PATH."))
 		}
 		return fmt.Errorf("no drive has the label %s", d.label)
 	})
-	return result, advise(err, fmt.Sprintf("Attach an ISO 9660 or FAT drive with the label %s that holds %s. %s", d.label, strings.Join(d.markers, " and "), orChoose))
+	return result, withFix(err, fmt.Sprintf("Attach an ISO 9660 or FAT drive with the label %s that holds %s. %s", d.label, strings.Join(d.markers, " and "), orChoose))
 }
 
 func (d drive) readDir(dir string) (Result, error) {
@@ -79,8 +80,9 @@ func (d drive) readDir(dir string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if !d.isIn(tree, "") {
+	// After a failed look, the read says what is wrong.
+	if r := tree.Reader(); !d.isIn(r, "") && r.Err() == nil {
 		return Result{}, fmt.Errorf("the drive has no %s", strings.Join(d.markers, " or "))
 	}
-	return d.read(tree)
+	return d.read(filesIn(tree))
 }

@@ -21,7 +21,8 @@ import (
 var ErrHashMismatch = errors.New("the content does not match its sha256")
 
 // FetchInclude returns the content at an https URL, at a file URL or at an absolute path, if it has
-// the given SHA-256. Files are under root. Its errors leave the URL for the caller to add, through Redact.
+// the given SHA-256. Files are under root, and a download is retried until ctx ends.
+// Its errors leave the URL for the caller to add, through Redact.
 func FetchInclude(ctx context.Context, root rootfs.Root, rawURL, sum string) ([]byte, error) {
 	data, err := readInclude(ctx, root, rawURL)
 	if err != nil {
@@ -38,13 +39,13 @@ func FetchInclude(ctx context.Context, root rootfs.Root, rawURL, sum string) ([]
 
 func readInclude(ctx context.Context, root rootfs.Root, rawURL string) ([]byte, error) {
 	if strings.HasPrefix(rawURL, "/") {
-		return readFile(root, rawURL)
+		return filesIn(root)(rawURL)
 	}
 	switch u, err := url.Parse(rawURL); {
 	case err != nil:
 		return nil, errors.New("the URL is malformed")
 	case u.Scheme == "file" && (u.Host == "" || u.Host == "localhost") && strings.HasPrefix(u.Path, "/"):
-		return readFile(root, u.Path)
+		return filesIn(root)(u.Path)
 	case u.Scheme == "https" && u.Host != "":
 		return download(ctx, includeTransport(), rawURL)
 	}
@@ -62,20 +63,14 @@ func includeTransport() *http.Transport {
 }
 
 func download(ctx context.Context, transport *http.Transport, rawURL string) (data []byte, err error) {
-	ctx, cancel := withDeadline(ctx)
-	defer cancel()
 	defer transport.CloseIdleConnections()
 	c := &http.Client{Transport: transport, CheckRedirect: checkRedirect, Timeout: 30 * time.Second}
 	err = retry(ctx, func(string, ...any) {}, func() error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, rawURL, nil)
-		if err != nil {
-			return permanent{errors.New("the URL is malformed")}
-		}
-		switch data, err = roundTrip(c, req); {
+		switch data, err = request(ctx, c, http.MethodGet, rawURL, nil); {
 		case isRefusal(err) || isUntrusted(err):
-			return permanent{err}
+			return permanent(err)
 		case err != nil && strings.Contains(err.Error(), "Location header"): // net/http quotes it, query and all
-			return permanent{errors.New("it redirects to a malformed URL")}
+			return permanent(errors.New("it redirects to a malformed URL"))
 		}
 		return err
 	})
@@ -87,9 +82,9 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	req.Header.Del("Referer") // it would carry a signed query to the next host
 	switch {
 	case req.URL.Scheme != "https":
-		return permanent{fmt.Errorf("it redirects to %s, which is not https", Redact(req.URL.String()))}
+		return permanent(fmt.Errorf("it redirects to %s, which is not https", Redact(req.URL.String())))
 	case len(via) > most:
-		return permanent{fmt.Errorf("it redirects more than %d times", most)}
+		return permanent(fmt.Errorf("it redirects more than %d times", most))
 	}
 	return nil
 }

@@ -13,12 +13,22 @@ import (
 // withMounted calls use with a directory that holds the device's files, and leaves no mount behind.
 func withMounted(device string, use func(dir string) error) (err error) {
 	// The kernel refuses a read-only mount of what is mounted writable elsewhere.
-	if dir := mountPoint(device); dir != "" {
-		return use(dir)
+	mounts, err := os.ReadFile("/proc/self/mounts")
+	if err != nil {
+		return permanent(err)
+	}
+	node, err := filepath.EvalSymlinks(device)
+	if err != nil {
+		return err // udev may be replacing the link
+	}
+	for line := range strings.Lines(string(mounts)) {
+		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == node || fields[0] == device) {
+			return use(strings.ReplaceAll(fields[1], `\040`, " "))
+		}
 	}
 	dir, err := os.MkdirTemp("/run", "nodeboot-drive-")
 	if err != nil {
-		return permanent{err}
+		return permanent(err)
 	}
 	defer func() { _ = os.Remove(dir) }()
 
@@ -30,24 +40,12 @@ func withMounted(device string, use func(dir string) error) (err error) {
 			case errors.Is(err, unix.EBUSY): // someone else is reading it
 				return err
 			case errors.Is(err, unix.ENODEV):
-				err = advised{err, "Install the kernel's isofs and vfat modules in the image."}
+				err = withFix(err, "Install the kernel's isofs and vfat modules in the image.")
 			}
-			return permanent{err}
+			return permanent(err)
 		}
 	}
 	// A detached unmount cannot be refused as busy.
 	defer func() { _ = unix.Unmount(dir, unix.MNT_DETACH) }()
 	return use(dir)
-}
-
-// mountPoint returns where the device is mounted already, or "".
-func mountPoint(device string) string {
-	node, _ := filepath.EvalSymlinks(device)
-	mounts, _ := os.ReadFile("/proc/self/mounts")
-	for line := range strings.Lines(string(mounts)) {
-		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == node || fields[0] == device) {
-			return strings.ReplaceAll(fields[1], `\040`, " ")
-		}
-	}
-	return ""
 }

@@ -1,21 +1,24 @@
 package source
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"strings"
 	"syscall"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
-// maxSize is the most that unwrapping takes.
+// maxSize is the most that unwrapping takes. Readers take one byte more, so that an excess shows.
 const maxSize = 1 << 20
 
-// readBounded reads up to one byte more than maxSize, so that an excess shows.
-func readBounded(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxSize+1)) }
-
-// readPath is readBounded for a regular file. A pipe or a device could outlast any deadline.
+// readPath reads only a regular file. A pipe or a device could outlast any deadline.
 func readPath(path string) ([]byte, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -25,23 +28,76 @@ func readPath(path string) ([]byte, error) {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	return readBounded(f)
+	return io.ReadAll(io.LimitReader(f, maxSize+1))
 }
 
-// readFile is readPath inside a tree.
-func readFile(root rootfs.Root, name string) ([]byte, error) {
-	path, err := root.Resolve(name)
-	if err != nil {
-		return nil, err
+// getter reads a path of a file tree or of a metadata service.
+type getter func(path string) ([]byte, error)
+
+func filesIn(root rootfs.Root) getter {
+	return func(name string) ([]byte, error) {
+		path, err := root.Resolve(name)
+		if err != nil {
+			return nil, err
+		}
+		return readPath(path)
 	}
-	return readPath(path)
 }
 
-// readOptional is readFile for which a missing file is an empty one.
-func readOptional(root rootfs.Root, name string) ([]byte, error) {
-	data, err := readFile(root, name)
-	if rootfs.IsMissing(err) {
+// optional takes a missing path for an empty one.
+func (get getter) optional(path string) ([]byte, error) {
+	data, err := get(path)
+	if status := statusOf(err); status == http.StatusNotFound || status == http.StatusNoContent || rootfs.IsMissing(err) {
 		return nil, nil
 	}
 	return data, err
+}
+
+// userData reads the user-data of an instance whose id has been read. The id must come first, because
+// a service also answers 404 for an instance that it does not know yet.
+func (get getter) userData(id, path string) (Result, error) {
+	const longest = 255
+	trimmed := strings.TrimSpace(id)
+	if trimmed == "" || len(trimmed) > longest || strings.ContainsAny(trimmed, "<> \t\r\n") { // such as a proxy's error page
+		return Result{}, fmt.Errorf("an answer of %d bytes is not an instance id", len(id))
+	}
+	data, err := get.optional(path)
+	return Result{InstanceID: trimmed, Data: data}, err
+}
+
+// OpenStack's metadata service and its config drive hold the same tree.
+const (
+	openStackMetadata = "/openstack/latest/meta_data.json"
+	openStackUserData = "/openstack/latest/user_data"
+)
+
+func readOpenStack(get getter) (Result, error) {
+	metadata, err := get(openStackMetadata)
+	if err != nil {
+		return Result{}, err
+	}
+	var fields struct{ UUID string }
+	if json.Unmarshal(metadata, &fields) != nil || fields.UUID == "" {
+		return Result{}, errors.New("meta_data.json is not JSON with a uuid")
+	}
+	return get.userData(fields.UUID, openStackUserData)
+}
+
+func readNoCloud(get getter) (Result, error) {
+	metadata, err := get.optional("/meta-data")
+	if err != nil {
+		return Result{}, err
+	}
+	var fields struct {
+		InstanceID string `yaml:"instance-id"`
+		SeedFrom   string `yaml:"seedfrom"`
+	}
+	if yaml.Unmarshal(metadata, &fields) != nil {
+		return Result{}, withFix(errors.New("meta-data is not a YAML map"), "Write it as one line: instance-id: NAME.")
+	}
+	data, err := get.optional("/user-data")
+	if err == nil && len(data) == 0 && fields.SeedFrom != "" {
+		err = withFix(errors.New("meta-data points elsewhere with seedfrom"), "Enable cloud-init, which follows it, or put user-data beside meta-data.")
+	}
+	return Result{InstanceID: fields.InstanceID, Data: data}, err
 }

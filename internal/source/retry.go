@@ -5,57 +5,41 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/nodeboot/nodeboot/internal/wait"
 )
 
-const (
-	defaultDeadline = 2 * time.Minute
-	firstPause      = 50 * time.Millisecond
-	longestPause    = 2 * time.Second
-	reportEvery     = 15 * time.Second
-)
+type permanentError struct{ error }
 
-// withDeadline gives ctx a deadline if it has none.
-func withDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
-	if _, ok := ctx.Deadline(); ok {
-		return context.WithCancel(ctx)
+func (p permanentError) Unwrap() error { return p.error }
+
+// permanent marks an error that no retry can mend. nil stays nil.
+func permanent(err error) error {
+	if err == nil {
+		return nil
 	}
-	return context.WithTimeout(ctx, defaultDeadline)
+	return permanentError{err}
 }
 
-// permanent marks an error that no retry can mend.
-type permanent struct{ error }
+// isFinal reports whether an attempt worked, or failed for good.
+func isFinal(err error) bool { return err == nil || errors.As(err, new(permanentError)) }
 
-func (p permanent) Unwrap() error { return p.error }
-
-func isPermanent(err error) bool {
-	_, ok := errors.AsType[permanent](err)
-	return ok
-}
-
-// retry runs attempt until it succeeds, it fails for good, or ctx ends.
-func retry(ctx context.Context, progress func(format string, args ...any), attempt func() error) error {
-	var (
-		cause    error
-		reported time.Time
-	)
-	start := time.Now()
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := attempt()
-		if err == nil || isPermanent(err) {
-			return err
-		}
+// retry runs attempt until its result is final, or ctx ends.
+func retry(ctx context.Context, progress func(format string, args ...any), attempt func() error) (last error) {
+	const longestPause, reportEvery = 2 * time.Second, 15 * time.Second
+	start, reported := time.Now(), time.Time{}
+	if wait.Until(ctx, longestPause, func() bool {
 		// An attempt that the deadline cut short says less than the one before it.
-		if cause == nil || ctx.Err() == nil {
-			cause = err
+		if err := attempt(); isFinal(err) || last == nil || ctx.Err() == nil {
+			last = err
 		}
-		if ctx.Err() == nil && time.Since(reported) >= reportEvery {
-			progress("%v; trying again", err)
+		if !isFinal(last) && ctx.Err() == nil && time.Since(reported) >= reportEvery {
+			progress("%v; trying again", last)
 			reported = time.Now()
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w (gave up after %s)", cause, time.Since(start).Round(100*time.Millisecond))
-		case <-time.After(pause):
-		}
+		return isFinal(last)
+	}) {
+		return last
 	}
+	return fmt.Errorf("%w (gave up after %s)", last, time.Since(start).Round(100*time.Millisecond))
 }

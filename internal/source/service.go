@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,45 +22,84 @@ const (
 // service is a cloud's metadata service.
 type service struct {
 	endpoints func() []string // the well-known ones; asked again as interfaces come up
-	ask       func(ctx context.Context, c client) (Result, error)
+	ask       func(client) (Result, error)
 	fix       string
 }
 
-func (s service) fetch(ctx context.Context, o Options) (Result, error) {
-	endpoints := s.endpoints
-	if o.Endpoint != "" {
-		endpoints = func() []string { return []string{strings.TrimRight(o.Endpoint, "/")} }
-	} else if !o.Root.IsHost() {
-		return Result{}, advised{
-			errors.New("the metadata service of this machine does not speak for the tree under --root"),
-			"Name a service with --metadata-endpoint, or use --source file:PATH or --source none.",
-		}
-	}
-	result, err := s.askAny(ctx, endpoints, o)
-	return result, advise(err, s.fix+" "+orChoose)
+var services = map[string]service{
+	EC2: {
+		endpoints: func() []string { return []string{"http://169.254.169.254", "http://[fd00:ec2::254]"} },
+		ask:       askEC2,
+		fix:       "Check the network and the instance's metadata options. From a container, the hop limit must be 2 or more.",
+	},
+	OpenStack: {
+		endpoints: openStackEndpoints,
+		ask:       func(c client) (Result, error) { return readOpenStack(c.get) },
+		fix:       "Check the network and its metadata agent, or give the server a config drive.",
+	},
 }
 
-// askAny tries each endpoint in turn, again and again. Of their errors, the first one's is the telling one.
-func (s service) askAny(ctx context.Context, endpoints func() []string, o Options) (Result, error) {
+// openStackEndpoints ends with the IPv6 address, which is link-local, on the first interface that is up.
+func openStackEndpoints() []string {
+	endpoints := []string{"http://169.254.169.254"}
+	interfaces, _ := net.Interfaces() // without them, IPv4 is all there is to try
+	for _, i := range interfaces {
+		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
+			return append(endpoints, "http://[fe80::a9fe:a9fe%25"+url.PathEscape(i.Name)+"]")
+		}
+	}
+	return endpoints
+}
+
+// askEC2 speaks IMDSv2. Each attempt takes a new token, which is how an expired one is renewed.
+func askEC2(c client) (result Result, err error) {
+	c.header.Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "300")
+	token, err := c.do(http.MethodPut, "/latest/api/token")
+	switch {
+	case statusOf(err) == http.StatusForbidden:
+		return result, permanent(withFix(err, "The metadata service is switched off. Set the instance's HttpEndpoint option to enabled. "+orChoose))
+	case isRefusal(err) && statusOf(err) != http.StatusUnauthorized:
+		return result, permanent(withFix(err, "This service does not speak IMDSv2. "+orChoose))
+	case err != nil:
+		return result, err
+	}
+	c.header = http.Header{"X-Aws-Ec2-Metadata-Token": {strings.TrimSpace(string(token))}}
+	id, err := c.get("/latest/meta-data/instance-id")
+	if err == nil {
+		result, err = getter(c.get).userData(string(id), "/latest/user-data")
+	}
+	if status := statusOf(err); status == http.StatusForbidden || status == http.StatusBadRequest {
+		err = permanent(err)
+	}
+	return result, err
+}
+
+func (s service) fetch(ctx context.Context, o Options) (Result, error) {
+	if o.Endpoint != "" {
+		s.endpoints = func() []string { return []string{strings.TrimRight(o.Endpoint, "/")} }
+	} else if !o.Root.IsHost() {
+		return Result{}, withFix(errors.New("the metadata service of this machine does not speak for the tree under --root"),
+			"Name a service with --metadata-endpoint, or use --source file:PATH or --source none.")
+	}
+	return s.askAny(ctx, o)
+}
+
+// askAny tries each endpoint in turn, again and again. Of their errors, it reports the first one's.
+func (s service) askAny(ctx context.Context, o Options) (result Result, err error) {
 	httpClient := metadataClient()
 	defer httpClient.CloseIdleConnections()
-
-	var result Result
-	err := retry(ctx, o.progress, func() error {
-		var first error
-		for _, endpoint := range endpoints() {
-			got, err := s.ask(ctx, client{httpClient, endpoint})
+	err = retry(ctx, o.progress, func() (first error) {
+		for _, endpoint := range s.endpoints() {
+			got, err := s.ask(client{ctx, httpClient, endpoint, http.Header{}})
 			result = Result{InstanceID: cmp.Or(got.InstanceID, result.InstanceID), Data: got.Data}
-			if err == nil || isPermanent(err) {
+			if isFinal(err) {
 				return err
 			}
-			if first == nil {
-				first = err
-			}
+			first = cmp.Or(first, err)
 		}
 		return first
 	})
-	return result, err
+	return result, withFix(err, s.fix+" "+orChoose)
 }
 
 // metadataClient uses no proxy and follows no redirect: either would hand the token to another host.
@@ -70,54 +111,41 @@ func metadataClient() *http.Client {
 	}
 }
 
-// client talks to one endpoint.
+// client talks to one endpoint, for one attempt.
 type client struct {
+	ctx      context.Context
 	http     *http.Client
 	endpoint string
+	header   http.Header
 }
 
-// do returns the body of a 200 answer. Any other status is a statusError, which never quotes the body.
-func (c client) do(ctx context.Context, method, path string, header http.Header) (body []byte, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("%s %s%s: %w", method, c.endpoint, path, err)
-		}
-	}()
-	req, err := http.NewRequestWithContext(ctx, method, c.endpoint+path, nil)
+func (c client) get(path string) ([]byte, error) { return c.do(http.MethodGet, path) }
+
+func (c client) do(method, path string) ([]byte, error) {
+	body, err := request(c.ctx, c.http, method, c.endpoint+path, c.header)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s %s%s: %w", method, c.endpoint, path, err)
 	}
-	req.Header = header
-	return roundTrip(c.http, req)
+	return body, nil
 }
 
-// userData is do for the one path where 404 means that none was supplied.
-func (c client) userData(ctx context.Context, path string, header http.Header) ([]byte, error) {
-	data, err := c.do(ctx, http.MethodGet, path, header)
-	if status := statusOf(err); status == http.StatusNotFound || status == http.StatusNoContent {
-		return nil, nil
+// request returns the body of a 200 answer. Its errors quote neither the URL nor a body, which may hold secrets.
+func request(ctx context.Context, c *http.Client, method, rawURL string, header http.Header) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, rawURL, nil)
+	if err != nil {
+		return nil, permanent(errors.New("the URL is malformed"))
 	}
-	return data, err
-}
-
-// roundTrip sends req. Its errors leave out the URL, which may hold a secret.
-func roundTrip(c *http.Client, req *http.Request) ([]byte, error) {
-	if req.Header == nil {
-		req.Header = http.Header{}
-	}
+	maps.Copy(req.Header, header)
 	req.Header.Set("User-Agent", "nodeboot")
 	resp, err := c.Do(req)
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(errors.Unwrap(err), err) // the cause inside the *url.Error
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		return nil, statusError(resp.StatusCode)
 	}
-	return readBounded(resp.Body)
+	return io.ReadAll(io.LimitReader(resp.Body, maxSize+1))
 }
 
 type statusError int

@@ -144,9 +144,9 @@ func TestAutoAsksOnlyWithASignOfACloud(t *testing.T) {
 
 func TestTheSecondEndpointIsTried(t *testing.T) {
 	down := serve(t, &metadata{faults: faults{tokenPath: {503}}})
-	s := ec2()
 	up := serve(t, &metadata{})
-	got, err := s.askAny(within(t, time.Minute), func() []string { return []string{down, up} }, Options{})
+	s := service{endpoints: func() []string { return []string{down, up} }, ask: askEC2}
+	got, err := s.askAny(within(t, time.Minute), Options{})
 	require.NoError(t, err)
 	assert.Equal(t, "data", string(got.Data))
 }

@@ -5,9 +5,9 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -49,7 +49,7 @@ func (o Options) progress(format string, args ...any) {
 
 // Result is what a source gave.
 type Result struct {
-	Source     string // which one was used; never Auto
+	Source     string // which one was used; Auto only if a failed read kept it from choosing
 	InstanceID string // set whenever it was learnt, also beside an error
 	Data       []byte // empty if none was supplied; cut one byte over 1 MiB, which unwrapping refuses
 }
@@ -75,80 +75,62 @@ func Check(name, endpoint string) error {
 }
 
 // Fetch returns the user-data, and retries until ctx ends. Its error is a diag.Problem.
-func Fetch(ctx context.Context, o Options) (Result, error) {
+func Fetch(ctx context.Context, o Options) (result Result, err error) {
 	if err := Check(o.Name, o.Endpoint); err != nil {
 		return Result{}, err
 	}
-	ctx, cancel := withDeadline(ctx)
-	defer cancel()
-
-	name, path, _ := strings.Cut(o.Name, ":")
-	if name == "" || name == Auto {
-		name = detect(ctx, o)
+	r := o.Root.Reader()
+	name, path, _ := strings.Cut(cmp.Or(o.Name, Auto), ":")
+	if name == Auto {
+		if detected := detect(ctx, r, o); r.Err() == nil {
+			name = detected
+		}
 	}
-	var (
-		result Result
-		err    error
-	)
 	switch name {
 	case CloudInit:
-		result, err = fetchCloudInit(o.Root)
-	case EC2:
-		result, err = ec2().fetch(ctx, o)
-	case OpenStack:
-		result, err = openStack().fetch(ctx, o)
-	case ConfigDrive:
-		result, err = configDrive().fetch(ctx, o)
-	case NoCloud:
-		result, err = noCloud().fetch(ctx, o)
+		result, err = fetchCloudInit(r)
+	case EC2, OpenStack:
+		result, err = services[name].fetch(ctx, o)
+	case ConfigDrive, NoCloud:
+		result, err = drives[name].fetch(ctx, r, o)
 	case File:
-		result, err = fetchFile(o.Root, path)
+		result.Data, err = fetchFile(r, path)
 	}
-	result.Source = name
-	if err != nil {
-		problem := diag.Newf(diag.Failure, "source-unavailable", diag.In(name), "cannot fetch user-data: %v", err)
-		if advice, ok := errors.AsType[advised](err); ok {
-			problem.Fix = advice.fix
-		}
-		return Result{Source: name, InstanceID: result.InstanceID}, problem
+	for _, failed := range r.Problems() {
+		result, err = Result{}, withFix(errors.New(failed.Cause()), failed.Fix)
 	}
-	return result, nil
+	if result.Source = name; err == nil {
+		return result, nil
+	}
+	problem := diag.Newf(diag.Failure, "source-unavailable", diag.In(name), "cannot fetch user-data: %v", err)
+	fixable, _ := errors.AsType[fixableError](err)
+	return Result{Source: name, InstanceID: result.InstanceID}, problem.Fixf("%s", fixable.fix)
 }
 
-// orChoose ends the advice for a source that may simply be the wrong one.
+// orChoose ends the fix for a source that may simply be the wrong one.
 const orChoose = "If user-data comes from elsewhere, set NODEBOOT_SOURCE in /etc/default/nodeboot."
 
-// advised is an error with a fix.
-type advised struct {
+type fixableError struct {
 	error
 	fix string
 }
 
-func (a advised) Unwrap() error { return a.error }
+func (f fixableError) Unwrap() error { return f.error }
 
-// advise gives err a fix, unless it has a more particular one.
-func advise(err error, fix string) error {
-	if _, ok := errors.AsType[advised](err); ok || err == nil {
+// withFix gives err a fix, unless it has a more particular one. nil stays nil.
+func withFix(err error, fix string) error {
+	if err == nil || errors.As(err, new(fixableError)) {
 		return err
 	}
-	return advised{err, fix}
+	return fixableError{err, fix}
 }
 
 // fetchFile looks in the tree first. Failing that, path is an ordinary path on this machine, as for -f.
-func fetchFile(root rootfs.Root, path string) (Result, error) {
-	if inTree, err := root.Resolve(path); err == nil && !root.IsHost() && root.Exists(path) {
-		path = inTree
+func fetchFile(r *rootfs.Reader, path string) ([]byte, error) {
+	get := readPath
+	if !r.Root.IsHost() && r.Exists(path) {
+		get = filesIn(r.Root)
 	}
-	data, err := readPath(path)
-	return Result{Data: data}, advise(err, "Create the file before nodeboot runs, or choose another source.")
-}
-
-// instanceID refuses what cannot be one, such as a proxy's error page.
-func instanceID(text string) (string, error) {
-	const longest = 255
-	id := strings.TrimSpace(text)
-	if id == "" || len(id) > longest || strings.ContainsAny(id, "<> \t\r\n") {
-		return "", fmt.Errorf("an answer of %d bytes is not an instance id", len(text))
-	}
-	return id, nil
+	data, err := get(path)
+	return data, withFix(err, "Create the file before nodeboot runs, or choose another source.")
 }

@@ -96,7 +96,7 @@ func TestDetect(t *testing.T) {
 		"cloud-init has no copy": {[]files{onEC2, foundEC2}, EC2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, tt.want, detect(t.Context(), Options{Root: tree(t, tt.host...)}))
+			assert.Equal(t, tt.want, detect(t.Context(), tree(t, tt.host...).Reader(), Options{}))
 		})
 	}
 }
@@ -148,6 +148,33 @@ func TestFetchFromFiles(t *testing.T) {
 	}
 }
 
+func TestAFailedReadIsNeverAnAbsentFile(t *testing.T) {
+	seeded := files{noCloudSeed + "/user-data": "seed"}
+	for _, tt := range []struct {
+		source, broken string
+		host           []files
+	}{
+		{Auto, "/run/cloud-init/status.json", []files{oldCopy, foundEC2}},
+		{Auto, cloudInitCopy, []files{oldCopy, foundEC2}},
+		{Auto, noCloudSeed + "/user-data", []files{seeded}},
+		{Auto, dmi + "product_name", []files{onOpenStack}},
+		{CloudInit, dmi + "product_uuid", []files{onEC2, emptyCopy, fellBack}},
+		{CloudInit, "/var/lib/cloud/data/instance-id", []files{oldCopy, foundEC2}},
+		{NoCloud, "/dev/disk/by-label/cidata", []files{seeded}},
+		{"file:/srv/user-data", "/srv/user-data", nil},
+	} {
+		root := tree(t, tt.host...).Guarded(func(_, name string) error {
+			if name == tt.broken {
+				return syscall.EIO
+			}
+			return nil
+		})
+		got, err := Fetch(within(t, time.Minute), Options{Root: root, Name: tt.source})
+		requireUnavailable(t, err, tt.broken+": cannot read: input/output error")
+		assert.Empty(t, got.Data)
+	}
+}
+
 func TestFileOutsideTheTree(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "user-data")
 	require.NoError(t, os.WriteFile(path, []byte(strings.Repeat("#", 2*userdata.MaxInput)), 0o600))
@@ -194,6 +221,6 @@ func TestMachineID(t *testing.T) {
 		{[]files{{dmi + "product_uuid": "03000200-0400-0500-0006-000700080009"}}, ""},
 		{[]files{{dmi + "product_uuid": "Not Settable"}}, ""},
 	} {
-		assert.Equal(t, tt.want, MachineID(tree(t, tt.host...)))
+		assert.Equal(t, tt.want, MachineID(tree(t, tt.host...).Reader()))
 	}
 }
