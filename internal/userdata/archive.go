@@ -1,11 +1,10 @@
 package userdata
 
 import (
+	"cmp"
 	"errors"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/nodeboot/nodeboot/internal/diag"
 )
 
 // maxArchive is the most user-data that any cloud takes. An archive has to be parsed, and its
@@ -16,45 +15,31 @@ var errArchive = errors.New("the cloud-config-archive is not a YAML list")
 
 // archive reads cloud-init's alternative to MIME: a list of strings, or of {type, content, filename}.
 func (u *unwrapper) archive(p part) {
-	if !u.spend(p, len(p.body)) {
-		return
-	}
-	if len(p.body) > maxArchive {
-		u.add(diag.Newf(diag.Invalid, "userdata-limit", p.place(), "the cloud-config-archive is larger than the limit of %d KiB", maxArchive>>10).
-			Fixf("Use MIME parts instead. `nodeboot pack` makes them."))
-		return
-	}
-	if !u.admit(p.place(), p.body) {
-		return
-	}
 	var entries []yaml.Node
-	if yaml.Unmarshal([]byte(p.body), &entries) != nil {
+	switch {
+	case !u.countBytes(p, len(p.body)):
+	case len(p.body) > maxArchive:
+		u.add(overLimit(p.place(), "the cloud-config-archive is larger than the limit of %d KiB", maxArchive>>10).
+			Fixf("Use MIME parts instead. `nodeboot pack` makes them."))
+	case u.countValues(p.place(), p.body) && yaml.Unmarshal([]byte(p.body), &entries) != nil:
 		u.damaged(p, p.body, errArchive)
-		return
 	}
 	for i := range entries {
-		entry := resolve(&entries[i])
+		entry := cmp.Or(entries[i].Alias, &entries[i])
 		mediaType, filename, content := lookUp(entry, "type"), lookUp(entry, "filename"), entry.Value+lookUp(entry, "content")
 		// Aliases can repeat one entry many times over.
-		if !u.spend(p, len(entry.Content)+len(mediaType)+len(filename)+len(content)) {
+		if !u.countBytes(p, len(entry.Content)+len(mediaType)+len(filename)+len(content)) {
 			return
 		}
 		u.walk(p.child(i+1, header{contentType: mediaType, disposition: attachment(filename)}, content))
 	}
 }
 
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Alias != nil {
-		return node.Alias
-	}
-	return node
-}
-
 // lookUp returns a map's scalar, or "". Decoding into a struct would take quadratic time in the keys.
 func lookUp(node *yaml.Node, key string) string {
 	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
 		if node.Content[i].Value == key {
-			return resolve(node.Content[i+1]).Value
+			return cmp.Or(node.Content[i+1].Alias, node.Content[i+1]).Value
 		}
 	}
 	return ""

@@ -28,21 +28,15 @@ type collector struct {
 
 func (c *collector) addInput(input Input) {
 	// Beyond this check, every layer of the input is known to be within the limits.
-	_, report := Unwrap(input.Name, input.Data)
-	c.report.Add(report...)
-	if report.Failed() {
+	u := walkInput(input.Name, input.Data)
+	if c.report.Add(u.report...); u.report.Failed() {
 		return
 	}
-	text := peel(string(input.Data))
-	if h, body, ok := cutMessage(text); ok {
-		whole := part{input: input.Name, header: h, body: body}
-		if !h.isMultipart() {
-			whole = whole.child(1, h, body)
-		}
-		c.addPart(whole)
+	if message, ok := (part{input: input.Name, body: u.whole}).message(); ok {
+		c.addPart(message)
 		return
 	}
-	pieces, ok := classify(input.Name, text)
+	pieces, ok := classify(input.Name, u.whole)
 	switch {
 	case !ok:
 		c.report.Add(diag.Newf(diag.Invalid, "pack-type", diag.In(input.Name), "it holds something that neither nodeboot nor cloud-init would read").
@@ -59,18 +53,6 @@ func (c *collector) addInput(input Input) {
 	}
 }
 
-// peel takes gzip and base64 off an input that Unwrap has accepted.
-func peel(data string) string {
-	for range MaxLayers {
-		if isGzip(data) {
-			data, _ = gunzip(data, MaxUnpacked)
-		} else if text := decodeText(data); isBase64(text) {
-			data, _ = decodeBase64(text)
-		}
-	}
-	return decodeText(data)
-}
-
 // addPart keeps the parts of existing MIME as their author typed them.
 func (c *collector) addPart(p part) {
 	body, err := decodeTransfer(p.header.transferEncoding(), p.body)
@@ -79,15 +61,14 @@ func (c *collector) addPart(p part) {
 			Fixf("Mend or remove the part."))
 		return
 	}
-	p.header.encoding = ""
-	if p.header.isMultipart() {
-		c.addMultipart(p, body)
+	if p.body, p.header.encoding = body, ""; p.header.isMultipart() {
+		c.addMultipart(p)
 		return
 	}
 	name := p.source()
 	if mediaType := p.header.mediaType(); mediaType == "" || mediaType == typePlain {
-		if h, inner, ok := cutMessage(body); ok {
-			c.addPart(p.child(1, h, inner))
+		if message, ok := p.message(); ok {
+			c.addPart(message)
 			return
 		}
 		// Karpenter and nodeadm go by the type alone, so give it one where the content shows it.
@@ -106,12 +87,10 @@ func (c *collector) addPart(p part) {
 	c.addPiece(piece{name, p.header, body})
 }
 
-func (c *collector) addMultipart(p part, body string) {
-	count := 0
-	splitMultipart(body, parameter(p.header.contentType, "boundary"), func(text string) {
-		count++
-		if h, body := cutHeader(text); strings.TrimSpace(body) != "" {
-			c.addPart(p.child(count, h, body))
+func (c *collector) addMultipart(p part) {
+	count, _, _ := p.eachPart(func(child part) {
+		if strings.TrimSpace(child.body) != "" {
+			c.addPart(child)
 		}
 	})
 	if count == 0 {

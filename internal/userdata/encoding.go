@@ -18,12 +18,11 @@ var (
 	errGzip            = errors.New("the gzip data is damaged or cut short")
 	errBase64          = errors.New("the base64 data is damaged or cut short")
 	errQuotedPrintable = errors.New("the quoted-printable data is damaged")
-	errTooLarge        = errors.New("it unpacks to more than the limit")
 )
 
 func isGzip(data string) bool { return strings.HasPrefix(data, "\x1f\x8b") }
 
-// gunzip decompresses up to limit bytes. It ignores what follows the last member, such as a newline.
+// gunzip stops one byte over limit. It ignores what follows the last member, such as a newline.
 func gunzip(data string, limit int) (string, error) {
 	var (
 		out strings.Builder
@@ -35,31 +34,23 @@ func gunzip(data string, limit int) (string, error) {
 			return out.String(), errGzip
 		}
 		zr.Multistream(false)
-		_, err := io.CopyBuffer(&out, io.LimitReader(&zr, int64(limit-out.Len()+1)), buf)
-		switch {
-		case out.Len() > limit:
-			return out.String(), errTooLarge
-		case err != nil:
+		if _, err := io.CopyBuffer(&out, io.LimitReader(&zr, int64(limit-out.Len()+1)), buf); err != nil || out.Len() > limit {
 			return out.String(), errGzip
 		}
 	}
 	return out.String(), nil
 }
 
-func isBase64Digit(r rune) bool {
-	return 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '+' || r == '/'
-}
-
 // endsBase64 reports whether r is neither base64 nor the white space that may wrap and indent it.
 func endsBase64(r rune) bool {
-	return !isBase64Digit(r) && r != '=' && !strings.ContainsRune(whitespace, r)
+	return !isAlphanumeric(r) && !strings.ContainsRune("+/="+whitespace, r)
 }
 
 // isBase64 reports whether text, though nothing labels it so, starts as the base64 of gzip or of text.
 func isBase64(text string) bool {
 	const (
-		sample  = 256 // characters to look at
-		telling = 12  // decoded bytes, from which no ordinary words pass for text
+		sample = 256 // characters to look at
+		enough = 12  // decoded bytes, from which no ordinary words pass for text
 	)
 	text = strings.TrimLeft(text, whitespace)
 	head, _ := decodeBase64(text[:min(len(text), sample)])
@@ -74,7 +65,7 @@ func isBase64(text string) bool {
 		}
 		good = i + utf8.RuneLen(r)
 	}
-	return good >= telling
+	return good >= enough
 }
 
 // decodeBase64 takes any line length and indentation, with or without padding.

@@ -1,9 +1,13 @@
 package userdata
 
 import (
-	"iter"
 	"math"
+	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // The types that cloud-init gives to what it knows.
@@ -39,7 +43,8 @@ func typeByPrefix(text string) string {
 
 // isScript reports whether text is a program, in which a nodeboot document can only be a quotation.
 func isScript(text, mediaType string) bool {
-	if typeByPrefix(text) == typeScript {
+	byPrefix := typeByPrefix(text)
+	if byPrefix == typeScript {
 		return true
 	}
 	// Without "#!", a script is what does not open as YAML, and is labelled as one or writes a file.
@@ -51,15 +56,19 @@ func isScript(text, mediaType string) bool {
 	if first[0] == '[' && !strings.Contains(first, " -") { // an array, unless it is the shell's test
 		return false
 	}
-	return strings.HasPrefix(mediaType, typeScript) || mediaType == typeBoothook ||
-		typeByPrefix(text) == typeBoothook || typeByPrefix(text) == "text/part-handler" ||
-		strings.Contains(text, "<<") || strings.Contains(text, "> /")
+	labelled := strings.HasPrefix(mediaType, typeScript) || mediaType == typeBoothook || byPrefix == typeBoothook || byPrefix == "text/part-handler"
+	return (labelled || strings.Contains(text, "<<") || strings.Contains(text, "> /")) && parseIdentity(text) == identity{}
 }
 
 // mentionsNodeboot reports whether text that cannot be read properly seems to hold a nodeboot document.
 func mentionsNodeboot(text string) bool {
-	text = strings.ToLower(text)
+	text = strings.ReplaceAll(strings.ToLower(text), `\/`, "/")
 	return strings.Contains(text, "nodeboot/v") || strings.Contains(text, "nodebootconfig") || strings.Contains(text, MediaType)
+}
+
+// mayBeOurs saves parsing most of other programs' YAML. Only an escape can spell the name another way.
+func mayBeOurs(text string) bool {
+	return strings.Contains(text, `\`) || strings.Contains(strings.ToLower(text), "nodeboot")
 }
 
 // identity is what a document's top-level apiVersion and kind say of its owner.
@@ -70,92 +79,128 @@ type identity struct {
 	hasHeader           bool // of the next MIME part, whose boundary was missed
 }
 
-// identify reads a document's identity, however broken its syntax is.
+// identify returns what the parser finds. Only if that is nothing does it guess, so that a
+// broken document of nodeboot's gets its error, and does not pass for "no settings".
 func identify(text string) identity {
-	entries, content := blockEntries, firstContent(text)
-	// These make JSON invalid, but must not make it someone else's: boot would take that for no settings.
-	for strings.HasPrefix(content, "//") || strings.HasPrefix(content, "```") {
-		_, rest := cutLine(content)
-		content = firstContent(rest)
+	if id := parseIdentity(text); id != (identity{}) {
+		return id
 	}
-	if strings.HasPrefix(content, "{") || strings.HasPrefix(content, "[") {
-		entries = flowEntries
+	return guessIdentity(text)
+}
+
+// parse fails for more YAML than any input may have, since its tree would be too large.
+func parse(text string) (*yaml.Node, error) {
+	if countValues(text) > MaxValues {
+		return nil, yamltree.LimitError{Line: 1, Cause: "it has too many values"}
 	}
-	var id identity
-	for entry := range entries(text) {
-		key, value, _ := strings.Cut(entry, ":")
-		value, _, _ = strings.Cut(value, " #")
-		value = strings.Trim(strings.TrimSpace(value), quotes)
-		switch foldKey(key) {
-		case "apiversion":
-			ours := hasPrefixFold(value, "nodeboot/")
-			id.ours, id.otherAPI = id.ours || ours, id.otherAPI || !ours && value != ""
-			id.apiVersions++
-		case "contenttype", "contenttransferencoding", "contentdisposition":
-			id.hasHeader = true
-		case "kind":
-			ours := strings.EqualFold(value, "NodebootConfig")
-			id.ours, id.otherKind = id.ours || ours, id.otherKind || !ours && value != ""
+	if i := strings.Index(text, "\n%"); i >= 0 && firstContent(text[i:]) == "" {
+		text = text[:i+1] // a directive belongs to the next document
+	}
+	return yamltree.ParseWhole([]byte(text), 0)
+}
+
+func parseIdentity(text string) (id identity) {
+	if root, err := parse(text); err == nil && root.Kind == yaml.MappingNode {
+		for pair := range slices.Chunk(root.Content, 2) {
+			id.add(pair[0].Value, pair[1].Value)
 		}
 	}
 	return id
+}
+
+// add takes a top-level key. A near miss counts, so that the decoder gets to name it.
+func (id *identity) add(key, value string) {
+	value = strings.Trim(value, quotes+whitespace)
+	switch foldKey(key) {
+	case "apiversion":
+		ours := hasPrefixFold(value, "nodeboot/") || hasPrefixFold(value, `nodeboot\/`)
+		id.ours, id.otherAPI = id.ours || ours, id.otherAPI || !ours && value != ""
+		id.apiVersions++
+	case "kind":
+		ours := strings.EqualFold(value, "NodebootConfig")
+		id.ours, id.otherKind = id.ours || ours, id.otherKind || !ours && value != ""
+	case "contenttype", "contenttransferencoding", "contentdisposition":
+		id.hasHeader = true
+	}
 }
 
 // quotes includes those that a word processor substitutes.
 const quotes = `"'“”‘’`
 
 func foldKey(key string) string {
-	key = strings.Trim(strings.TrimSpace(key), quotes)
-	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(key, "_", ""), "-", ""))
+	return strings.ToLower(drop(strings.TrimSpace(key), func(r rune) bool { return strings.ContainsRune(quotes+"_-", r) }))
 }
 
-// blockEntries yields the lines that no earlier line encloses.
-func blockEntries(text string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		indent := math.MaxInt
-		for line := range strings.Lines(text) {
-			if !isContent(line) || indentOf(line) > indent {
-				continue
-			}
-			indent = indentOf(line)
-			if !yield(line) {
-				return
+// guessIdentity looks at the top-level entries of text that does not parse, one by one.
+func guessIdentity(text string) (id identity) {
+	entries, content := blockEntries, firstContent(text)
+	for strings.HasPrefix(content, "//") || strings.HasPrefix(content, "```") { // as pasted around JSON
+		_, rest := cutLine(content)
+		content = firstContent(rest)
+	}
+	if strings.HasPrefix(content, "{") || strings.HasPrefix(content, "[") {
+		entries = flowEntries
+	}
+	entries(text, func(entry string) {
+		key, value, _ := strings.Cut(entry, ":")
+		id.add(key, firstWord(value))
+	})
+	return id
+}
+
+// firstWord skips what YAML allows before a value: comments, an anchor, a tag and a block scalar's header.
+func firstWord(text string) string {
+	for line := range strings.Lines(text) {
+		for word := range strings.FieldsSeq(line) {
+			if word[0] == '#' {
+				break
+			} else if !strings.ContainsAny(word[:1], "&!|>") {
+				return word
 			}
 		}
 	}
+	return ""
 }
 
-// flowEntries yields the entries of the outermost braces. A quote or a comment ends with its line,
-// and so does an entry, so that one slip does not swallow the rest.
-func flowEntries(text string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		var (
-			depth, start int
-			closer       byte // of the quote or comment that is open
-		)
-		for i := 0; i < len(text); i++ {
-			switch c := text[i]; {
-			case closer != 0 && c != '\n':
-				if c == closer {
-					closer = 0
-				} else if c == '\\' && closer == '"' {
-					i++
-				}
-			case c == '"' || c == '\'':
-				closer = c
-			case c == '#' && (i == 0 || strings.IndexByte(whitespace, text[i-1]) >= 0):
-				closer = '\n'
-			case strings.IndexByte("{},\n", c) >= 0:
-				if depth == 1 && !yield(text[start:i]) {
-					return
-				}
-				start, closer = i+1, 0
-				switch c {
-				case '{':
-					depth++
-				case '}':
-					depth--
-				}
+// blockEntries visits each line that no earlier line encloses, with the lines that it encloses.
+func blockEntries(text string, visit func(entry string)) {
+	start, at, indent := 0, 0, math.MaxInt
+	for line := range strings.Lines(text) {
+		if isContent(line) && indentOf(line) <= indent {
+			visit(text[start:at])
+			start, indent = at, indentOf(line)
+		}
+		at += len(line)
+	}
+	visit(text[start:])
+}
+
+// flowEntries visits the entries of the outermost braces. A quote or a comment ends with its line,
+// and so does an entry that has its value, so that one mistake does not swallow the rest.
+func flowEntries(text string, visit func(entry string)) {
+	var depth, start int
+	var closer byte // of the quote or comment that is open
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case closer == '"' && c == '\\':
+			i++
+		case closer != 0 && c != '\n':
+			if c == closer {
+				closer = 0
+			}
+		case closer == 0 && c == '\n' && strings.HasSuffix(text[:i], ":"):
+		case c == '"' || c == '\'':
+			closer = c
+		case c == '#' && (i == 0 || strings.IndexByte(whitespace, text[i-1]) >= 0):
+			closer = '\n'
+		case strings.IndexByte("{},\n", c) >= 0:
+			if depth == 1 {
+				visit(text[start:i])
+			}
+			if start, closer = i+1, 0; c == '{' {
+				depth++
+			} else if c == '}' {
+				depth--
 			}
 		}
 	}

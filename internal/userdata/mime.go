@@ -4,6 +4,7 @@ package userdata
 // no blank line after the headers, no closing boundary. It also gives up at the first bad part.
 
 import (
+	"cmp"
 	"mime"
 	"strings"
 )
@@ -47,10 +48,7 @@ func (h header) transferEncoding() string {
 }
 
 func (h header) filename() string {
-	if name := parameter(h.disposition, "filename"); name != "" {
-		return name
-	}
-	return parameter(h.contentType, "name")
+	return cmp.Or(parameter(h.disposition, "filename"), parameter(h.contentType, "name"))
 }
 
 // parameter returns a header's parameter, also where it lacks the quotes that it needs: boundary=//.
@@ -126,7 +124,7 @@ func isIdentityKey(name string) bool { return foldKey(name) == "apiversion" || f
 func cutField(line string) (name, value string, ok bool) {
 	name, value, ok = strings.Cut(line, ":")
 	return name, value, ok && name != "" && name[0] != '-' && !strings.ContainsFunc(name, func(r rune) bool {
-		return (r < 'A' || r > 'Z') && (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '_'
+		return !isAlphanumeric(r) && r != '-' && r != '_'
 	})
 }
 
@@ -154,16 +152,18 @@ func cutMessage(text string) (h header, body string, ok bool) {
 	return h, body, h.hasVersion || h.contentType != ""
 }
 
-// splitMultipart calls visit with each part, headers included, and returns the text outside them.
-func splitMultipart(body, boundary string, visit func(part string)) (preamble, epilogue string) {
-	if boundary = strings.TrimRight(boundary, blanks); boundary == "" {
-		return body, ""
-	}
-	delimiter := "--" + boundary
-	preamble = body
+// eachPart visits the parts of a multipart, and returns their number and the text outside them.
+func (p part) eachPart(visit func(part)) (count int, preamble, epilogue string) {
+	body, delimiter := p.body, "--"+strings.TrimRight(parameter(p.header.contentType, "boundary"), blanks)
 	// The first delimiter sets the indentation. One that is indented further is a part's content.
 	start, indent := -1, len(body)
-	for rest := body; rest != ""; {
+	found := func(text string) {
+		count++
+		h, content := cutHeader(dedent(text, indent))
+		visit(p.child(count, h, content))
+	}
+	preamble = body
+	for rest := body; rest != "" && delimiter != "--"; {
 		at := len(body) - len(rest)
 		var line string
 		line, rest = cutLine(rest)
@@ -175,17 +175,17 @@ func splitMultipart(body, boundary string, visit func(part string)) (preamble, e
 			preamble, indent = body[:at], indentOf(line)
 		} else {
 			// The line end before a delimiter is the delimiter's.
-			visit(dedent(strings.TrimSuffix(strings.TrimSuffix(body[start:at], "\n"), "\r"), indent))
+			found(strings.TrimSuffix(strings.TrimSuffix(body[start:at], "\n"), "\r"))
 		}
 		if tail == "--" {
-			return preamble, rest
+			return count, preamble, rest
 		}
 		start = len(body) - len(rest)
 	}
 	if start >= 0 {
-		visit(dedent(body[start:], indent))
+		found(body[start:])
 	}
-	return preamble, ""
+	return count, preamble, ""
 }
 
 // attachment returns the Content-Disposition that gives a part a file name.

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -21,24 +22,15 @@ type Cloud struct {
 	AfterBase64 bool // whether the limit is on the encoded form
 }
 
-func clouds() []Cloud {
-	return []Cloud{{Name: "ec2", Limit: 16384}, {Name: "openstack", Limit: 65535, AfterBase64: true}}
-}
+var clouds = map[string]Cloud{"ec2": {Name: "ec2", Limit: 16384}, "openstack": {Name: "openstack", Limit: 65535, AfterBase64: true}}
 
 // CloudNames returns the names that CloudNamed knows.
-func CloudNames() (names []string) {
-	for _, c := range clouds() {
-		names = append(names, c.Name)
-	}
-	return names
-}
+func CloudNames() []string { return slices.Sorted(maps.Keys(clouds)) }
 
 // CloudNamed returns the cloud of that name.
 func CloudNamed(name string) (cloud Cloud, known bool) {
-	if i := slices.Index(CloudNames(), name); i >= 0 {
-		return clouds()[i], true
-	}
-	return Cloud{}, false
+	cloud, known = clouds[name]
+	return cloud, known
 }
 
 // Counts returns what size bytes count for against the limit.

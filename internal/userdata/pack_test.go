@@ -155,8 +155,8 @@ func TestPackAtTheLimit(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	small, _ := Pack(inputs(noise(r, 100)), roomy, CompressNever)
 	framing := len(small.Data) - 100
-	for i, most := range []int{16384, 49149} {
-		cloud := clouds()[i]
+	for name, most := range map[string]int{"ec2": 16384, "openstack": 49149} {
+		cloud := clouds[name]
 		packed, report := Pack(inputs(noise(r, most-framing)), cloud, CompressAuto)
 		assert.Empty(t, report)
 		assert.Len(t, packed.Data, most)
@@ -178,7 +178,7 @@ func TestPackNamesTheLargestParts(t *testing.T) {
 	files := inputs(noise(r, 9000), noise(r, 30000), padded(90000), noise(r, 5000), ours)
 	whole, _ := Pack(files, roomy, CompressAlways)
 
-	_, report := Pack(files, clouds()[0], CompressAuto)
+	_, report := Pack(files, clouds["ec2"], CompressAuto)
 	require.Len(t, report, 1)
 	assert.Contains(t, report[0].Message, fmt.Sprintf("is %d bytes before base64, and ec2 allows 16384: %d too many", len(whole.Data), len(whole.Data)-16384))
 	assert.Regexp(t, `largest parts are dir/f2 \(\d+\), dir/f1 \(\d+\), dir/f4 \(\d+\)$`, report[0].Message)

@@ -1,6 +1,6 @@
 package userdata
 
-// A stream is split as text and never parsed, so that a syntax error in one document hides no other.
+// A stream is split before its documents are parsed, so that a syntax error in one document hides no other.
 
 import (
 	"encoding/json"

@@ -40,12 +40,7 @@ func cutLine(text string) (line, rest string) {
 }
 
 // terminate ends the last line.
-func terminate(text string) string {
-	if strings.HasSuffix(text, "\n") {
-		return text
-	}
-	return text + "\n"
-}
+func terminate(text string) string { return strings.TrimSuffix(text, "\n") + "\n" }
 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, blanks)) }
 
@@ -72,6 +67,10 @@ func firstInvalidLine(text string) int {
 		}
 	}
 	return 0
+}
+
+func isAlphanumeric(r rune) bool {
+	return 'A' <= r && r <= 'Z' || 'a' <= r && r <= 'z' || '0' <= r && r <= '9'
 }
 
 func hasPrefixFold(s, prefix string) bool {

@@ -14,17 +14,21 @@ import (
 // A fault in someone else's part is at most a warning. A fault in nodeboot's, or one that may hide
 // nodeboot's, is diag.Invalid; the documents that could be read are still returned.
 func Unwrap(name string, data []byte) ([]Document, diag.Report) {
+	u := walkInput(name, data)
+	return u.docs, u.report
+}
+
+func walkInput(name string, data []byte) (u unwrapper) {
 	if len(data) > MaxInput {
-		return nil, diag.Report{tooLarge(name)}
+		return unwrapper{report: diag.Report{tooLarge(name)}}
 	}
-	u := unwrapper{budget: MaxUnpacked}
 	u.walk(part{input: name, body: string(data)})
 	if len(u.docs) == 0 {
-		for _, i := range u.doubts {
+		for _, i := range u.ambiguous {
 			u.report[i].Severity = diag.Invalid
 		}
 	}
-	return u.docs, u.report
+	return u
 }
 
 // part is the whole input or a piece of it, with some of its layers taken off.
@@ -42,11 +46,14 @@ func (p part) child(n int, h header, body string) part {
 	return part{input: p.input, number: number, header: h, body: body, layers: p.layers + 1}
 }
 
-// peeled returns p with one layer less around its body.
-func (p part) peeled(body string) part {
-	p.body, p.header.encoding = body, ""
-	p.layers++
-	return p
+// message returns what p's body holds, if that is a MIME message.
+func (p part) message() (part, bool) {
+	h, body, ok := cutMessage(p.body)
+	if !h.isMultipart() {
+		return p.child(1, h, body), ok
+	}
+	p.header, p.body = h, body
+	return p, ok
 }
 
 func (p part) isTypedOurs() bool { return p.header.mediaType() == MediaType }
@@ -70,56 +77,61 @@ func (p part) source() string {
 }
 
 type unwrapper struct {
-	docs   []Document
-	report diag.Report
-	doubts []int // indexes into report
-	budget int   // bytes that may still be unpacked; below zero, the walk is over
-	values int   // in the YAML admitted so far
+	docs      []Document
+	report    diag.Report
+	ambiguous []int  // indexes into report
+	whole     string // the input without gzip and base64 around it
+	unpacked  int    // bytes so far
+	values    int    // in the YAML that is kept so far
+	stopped   bool   // by a limit
 }
 
 func (u *unwrapper) walk(p part) {
-	if u.budget < 0 {
-		return
-	}
-	if p.layers > MaxLayers {
-		u.add(diag.Newf(diag.Invalid, "userdata-limit", p.place(), "it is wrapped in more than the limit of %d layers", MaxLayers).
+	switch encoding := p.header.transferEncoding(); {
+	case u.stopped:
+	case p.layers > MaxLayers:
+		u.add(overLimit(p.place(), "it is wrapped in more than the limit of %d layers", MaxLayers).
 			Fixf("Apply gzip and base64 once each, and put the MIME parts side by side. `nodeboot pack` does that."))
-		return
-	}
-	if encoding := p.header.transferEncoding(); encoding != "" {
+	case encoding != "":
 		body, err := decodeTransfer(encoding, p.body)
 		if err != nil && identify(cleanLines(p.body)).ours {
 			body, err = p.body, nil // labelled as encoded, but typed in plain
 		}
-		u.descend(p, body, err)
-		return
-	}
-	if isGzip(p.body) {
-		body, err := gunzip(p.body, u.budget)
-		if u.spend(p, len(body)) {
-			u.descend(p, body, err)
+		u.decoded(p, body, err)
+	case isGzip(p.body):
+		if body, err := gunzip(p.body, MaxUnpacked-u.unpacked); u.countBytes(p, len(body)) {
+			u.decoded(p, body, err)
 		}
-		return
-	}
-	p.body = decodeText(p.body)
-	if p.header.isMultipart() {
-		u.multipart(p)
-	} else if h, body, ok := cutMessage(p.body); ok && h.isMultipart() {
-		p.header, p.body = h, body
-		u.multipart(p)
-	} else if ok {
-		u.walk(p.child(1, h, body))
-	} else {
-		u.content(p)
+	default:
+		p.body = decodeText(p.body)
+		u.text(p)
 	}
 }
 
-// content reads a body that is not MIME.
-func (u *unwrapper) content(p part) {
-	switch {
+// decoded goes on with what a decoder made of p's body.
+func (u *unwrapper) decoded(p part, body string, err error) {
+	if err != nil {
+		u.damaged(p, body, err)
+		return
+	}
+	p.body, p.header.encoding, p.layers = body, "", p.layers+1
+	u.walk(p)
+}
+
+func (u *unwrapper) text(p part) {
+	if p.number == "" {
+		u.whole = p.body
+	}
+	switch inner, isMessage := p.message(); {
+	case p.header.isMultipart():
+		u.multipart(p)
+	case isMessage && inner.header.isMultipart():
+		u.multipart(inner)
+	case isMessage:
+		u.walk(inner)
 	case isBase64(p.body):
 		body, err := decodeBase64(p.body)
-		u.descend(p, body, err)
+		u.decoded(p, body, err)
 	case p.header.mediaType() == typeArchive || typeByPrefix(p.body) == typeArchive:
 		u.archive(p)
 	default:
@@ -127,23 +139,8 @@ func (u *unwrapper) content(p part) {
 	}
 }
 
-// descend goes on with what a decoder made of p's body.
-func (u *unwrapper) descend(p part, body string, err error) {
-	if err != nil {
-		u.damaged(p, body, err)
-		return
-	}
-	u.walk(p.peeled(body))
-}
-
 func (u *unwrapper) multipart(p part) {
-	count := 0
-	preamble, epilogue := splitMultipart(p.body, parameter(p.header.contentType, "boundary"), func(text string) {
-		count++
-		h, body := cutHeader(text)
-		u.walk(p.child(count, h, body))
-	})
-	switch {
+	switch count, preamble, epilogue := p.eachPart(u.walk); {
 	case count == 0 && strings.TrimSpace(preamble) != "":
 		problem := diag.Newf(diag.Warning, "userdata-mime", p.place(), "no line matches the MIME boundary, so no part can be read").
 			Fixf("Declare boundary=\"NAME\" in the Content-Type header, and put the line --NAME before each part.")
@@ -152,10 +149,10 @@ func (u *unwrapper) multipart(p part) {
 		}
 		u.add(problem)
 	case mentionsNodeboot(preamble):
-		u.doubt(diag.Newf(diag.Warning, "userdata-mime", p.place(), "a nodeboot document comes before the first MIME boundary, where nothing is read").
+		u.addAmbiguous(diag.Newf(diag.Warning, "userdata-mime", p.place(), "a nodeboot document comes before the first MIME boundary, where nothing is read").
 			Fixf("Put a boundary line and a Content-Type header before it."))
 	case mentionsNodeboot(epilogue):
-		u.doubt(diag.Newf(diag.Warning, "userdata-mime", p.place(), "a nodeboot document comes after the closing MIME boundary, where nothing is read").
+		u.addAmbiguous(diag.Newf(diag.Warning, "userdata-mime", p.place(), "a nodeboot document comes after the closing MIME boundary, where nothing is read").
 			Fixf("Only the last boundary line may end in two more dashes. Move the document above it."))
 	}
 }
@@ -171,22 +168,22 @@ func (u *unwrapper) stream(p part) {
 	}
 	source := p.source()
 	for doc := range splitStream(text) {
-		switch id := identify(doc.Text); {
+		if u.stopped || !typed && !mayBeOurs(doc.Text) {
+			continue
+		}
+		doc.Source = source
+		switch id, place := identify(doc.Text), doc.place(1); {
 		case !id.ours && !typed:
 		case !id.ours && (id.otherAPI && id.otherKind || typeByPrefix(doc.Text) != ""):
-			u.doubt(mistyped(diag.Warning, diag.Place{Source: p.place().Source, Line: doc.Line + 1}, "another program's document"))
+			u.addAmbiguous(mistyped(diag.Warning, diag.Place{Source: p.place().Source, Line: place.Line}, "another program's document"))
 		case id.hasHeader:
-			u.add(diag.Newf(diag.Invalid, "userdata-mime", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another MIME part").
+			u.add(diag.Newf(diag.Invalid, "userdata-mime", place, "a nodeboot document runs together with another MIME part").
 				Fixf("Put the boundary line between them, spelt as declared and not indented."))
 		case id.apiVersions > 1 && id.otherAPI:
-			u.add(diag.Newf(diag.Invalid, "userdata-stream", diag.Place{Source: source, Line: doc.Line + 1}, "a nodeboot document runs together with another program's").
+			u.add(diag.Newf(diag.Invalid, "userdata-stream", place, "a nodeboot document runs together with another program's").
 				Fixf("Put a line with three dashes (---) between them."))
 		default:
-			doc.Source = source
 			u.keep(doc)
-		}
-		if u.budget < 0 {
-			return
 		}
 	}
 }
@@ -197,58 +194,55 @@ func mistyped(severity diag.Severity, place diag.Place, what string) diag.Proble
 }
 
 func (u *unwrapper) keep(doc Document) {
-	if line := firstInvalidLine(doc.Text); line > 0 {
-		u.add(diag.Newf(diag.Invalid, "userdata-encoding", diag.Place{Source: doc.Source, Line: doc.Line + line}, "the text is not UTF-8").
-			Fixf("Save the file as UTF-8."))
-		return
-	}
-	if len(u.docs) == MaxDocuments {
-		u.add(diag.Newf(diag.Invalid, "userdata-limit", diag.In(doc.Source), "there are more than the limit of %d nodeboot documents", MaxDocuments).
-			Fixf("Merge them into fewer."))
-		u.budget = -1
-		return
-	}
-	if u.admit(diag.In(doc.Source), doc.Text) {
+	switch line := firstInvalidLine(doc.Text); {
+	case line > 0:
+		u.add(diag.Newf(diag.Invalid, "userdata-encoding", doc.place(line), "the text is not UTF-8").Fixf("Save the file as UTF-8."))
+	case len(u.docs) == MaxDocuments:
+		u.stop(overLimit(diag.In(doc.Source), "there are more than the limit of %d nodeboot documents", MaxDocuments).Fixf("Merge them into fewer."))
+	case u.countValues(diag.In(doc.Source), doc.Text):
 		doc.Text = strings.Clone(doc.Text) // or it would keep everyone's parts in memory
 		u.docs = append(u.docs, doc)
 	}
 }
 
-// admit counts the values of YAML that is going to be parsed, and reports whether the limit still holds.
-func (u *unwrapper) admit(place diag.Place, text string) bool {
+// countValues adds those of YAML that is going to be decoded, and reports whether the limit still holds.
+func (u *unwrapper) countValues(place diag.Place, text string) bool {
 	if u.values += countValues(text); u.values > MaxValues {
-		u.add(diag.Newf(diag.Invalid, "userdata-limit", place, "there are more than the limit of %d YAML keys and list items", MaxValues).
+		u.stop(overLimit(place, "there are more than the limit of %d YAML keys and list items", MaxValues).
 			Fixf("Check that this is the right file, and that no template repeats itself."))
-		u.budget = -1
 	}
-	return u.budget >= 0
+	return !u.stopped
 }
 
-// spend counts unpacked bytes, and reports whether the limit still holds.
-func (u *unwrapper) spend(p part, size int) bool {
-	if u.budget -= size; u.budget < 0 {
-		u.add(diag.Newf(diag.Invalid, "userdata-limit", p.place(), "the input unpacks to more than the limit of %d MiB", MaxUnpacked>>20).
+// countBytes adds unpacked bytes, and reports whether the limit still holds.
+func (u *unwrapper) countBytes(p part, size int) bool {
+	if u.unpacked += size; u.unpacked > MaxUnpacked {
+		u.stop(overLimit(p.place(), "the input unpacks to more than the limit of %d MiB", MaxUnpacked>>20).
 			Fixf("Have the node download large payloads instead."))
 	}
-	return u.budget >= 0
+	return !u.stopped
 }
 
-// damaged reports a part that cannot be read. What was salvaged from it may show whose it is.
-func (u *unwrapper) damaged(p part, salvaged string, cause error) {
+func (u *unwrapper) stop(problem diag.Problem) {
+	u.add(problem)
+	u.stopped = true
+}
+
+// damaged reports a part that cannot be read to its end. What could be read may show whose it is.
+func (u *unwrapper) damaged(p part, partial string, cause error) {
 	problem := diag.Newf(diag.Warning, "userdata-damaged", p.place(), "%v", cause).
 		Fixf("Make it again from its source, and use base64 wherever binary data passes as text.")
 	if errors.Is(cause, errArchive) {
 		problem = problem.Fixf("Write it as a YAML list whose entries have a type and a content.")
 	}
-	mediaType, sniffed := p.header.mediaType(), typeByPrefix(salvaged)
-	switch {
+	switch byPrefix := typeByPrefix(partial); {
 	case p.isTypedOurs() || p.number == "" && !errors.Is(cause, errArchive):
 		problem.Severity = diag.Invalid
-	case sniffed != "" && sniffed != typeArchive:
-	case mentionsNodeboot(salvaged):
+	case byPrefix != "" && byPrefix != typeArchive:
+	case mentionsNodeboot(partial):
 		problem.Severity = diag.Invalid
-	case isUntyped(mediaType) && sniffed == "":
-		u.doubt(problem)
+	case isUntyped(p.header.mediaType()) && byPrefix == "":
+		u.addAmbiguous(problem)
 		return
 	}
 	u.add(problem)
@@ -256,11 +250,8 @@ func (u *unwrapper) damaged(p part, salvaged string, cause error) {
 
 // isUntyped reports whether a media type says nothing of whom the content is for.
 func isUntyped(mediaType string) bool {
-	return mediaType == "" || mediaType == typePlain || mediaType == "application/octet-stream" || isGzipType(mediaType)
-}
-
-func isGzipType(mediaType string) bool {
-	return strings.Contains(mediaType, "zip") || strings.HasPrefix(mediaType, "application/x-compress")
+	return mediaType == "" || mediaType == typePlain || mediaType == "application/octet-stream" ||
+		strings.Contains(mediaType, "zip") || strings.HasPrefix(mediaType, "application/x-compress")
 }
 
 // maxProblems keeps an input of a million bad parts from making as many problems.
@@ -272,11 +263,11 @@ func (u *unwrapper) add(problem diag.Problem) {
 	}
 }
 
-// doubt adds a warning about something that may have been meant for nodeboot. It becomes an error
-// if no document turns up, because "none supplied" would then be a guess.
-func (u *unwrapper) doubt(problem diag.Problem) {
-	if len(u.report) < maxProblems || len(u.doubts) == 0 {
-		u.doubts = append(u.doubts, len(u.report))
+// addAmbiguous adds a warning about something that may have been meant for nodeboot. It becomes an
+// error if no document turns up, because "none supplied" would then be a guess.
+func (u *unwrapper) addAmbiguous(problem diag.Problem) {
+	if len(u.report) < maxProblems || len(u.ambiguous) == 0 {
+		u.ambiguous = append(u.ambiguous, len(u.report))
 		u.report.Add(problem)
 	}
 }

@@ -172,6 +172,7 @@ func TestUnwrapReturnsOursUnparsed(t *testing.T) {
 		"comments":            "# pool\n\n" + ours + "\n# end\n",
 		"marker in a value":   ours + "note: |\n  ---\n  x\n",
 		"broken JSON":         "{\n  \"a\": \"open,\n  \"kind\": \"NodebootConfig\",\n",
+		"first line indented": "  kind: Other\n" + ours,
 		"JSON closed early":   `{"kind": "NodebootConfig"}, "sysctls": {}}` + "\n",
 		"flow YAML":           "# it's {\n{sysctls: {a: '}'}, kind: NodebootConfig}\n",
 	} {

@@ -38,21 +38,26 @@ type Document struct {
 	Text string `json:"text"`
 }
 
+func (d Document) place(line int) diag.Place {
+	return diag.Place{Source: d.Source, Line: d.Line + line}
+}
+
 // Read returns all of r, or a diag.Problem if that is more than MaxInput.
 func Read(name string, r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxInput+1))
-	if err != nil {
-		return nil, err
-	}
 	if len(data) > MaxInput {
 		return nil, tooLarge(name)
 	}
-	return data, nil
+	return data, err
 }
 
 func tooLarge(name string) diag.Problem {
-	return diag.Newf(diag.Invalid, "userdata-limit", diag.In(name), "the input is larger than the limit of %d MiB", MaxInput>>20).
+	return overLimit(diag.In(name), "the input is larger than the limit of %d MiB", MaxInput>>20).
 		Fixf("Check that this is the right file, and have the node download large payloads instead.")
+}
+
+func overLimit(place diag.Place, format string, limit int) diag.Problem {
+	return diag.Newf(diag.Invalid, "userdata-limit", place, format, limit)
 }
 
 // Join returns one YAML stream from which Unwrap reads the same texts again.
@@ -69,17 +74,11 @@ func Join(docs []Document) []byte {
 // document: something wrapped, a script, cloud-config, or a document with another apiVersion.
 func IsForeign(data []byte) bool {
 	text := decodeText(string(data))
-	if isGzip(text) || isBase64(text) || typeByPrefix(text) != "" {
+	_, _, isMessage := cutMessage(text)
+	if isGzip(text) || isBase64(text) || typeByPrefix(text) != "" || isMessage || isScript(cleanLines(text), "") {
 		return true
 	}
-	if _, _, ok := cutMessage(text); ok {
-		return true
-	}
-	text = cleanLines(text)
-	if isScript(text, "") {
-		return true
-	}
-	for doc := range splitStream(text) {
+	for doc := range splitStream(cleanLines(text)) {
 		if id := identify(doc.Text); id.otherAPI && !id.ours {
 			return true
 		}

@@ -4,7 +4,9 @@ package yamltree
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"unicode/utf8"
 
@@ -33,7 +35,17 @@ const (
 
 // Parse returns the first document in text, which has linesBefore lines above it in its file.
 // An empty one is an empty mapping. A node that has aliases is in the tree several times, so it must not be changed.
-func Parse(text []byte, linesBefore int) (*yaml.Node, error) {
+func Parse(text []byte, linesBefore int) (*yaml.Node, error) { return parse(text, linesBefore, false) }
+
+// ErrTrailingText is for text that goes on after a complete document, as after a brace that closes too early.
+var ErrTrailingText = errors.New("there is text after the end of the document")
+
+// ParseWhole is Parse for text that must hold nothing after its first document.
+func ParseWhole(text []byte, linesBefore int) (*yaml.Node, error) {
+	return parse(text, linesBefore, true)
+}
+
+func parse(text []byte, linesBefore int, whole bool) (*yaml.Node, error) {
 	e := expander{linesBefore: linesBefore}
 	// The YAML library refuses or misreads some JSON: \/, surrogate pairs, tabs, long keys.
 	if json.Valid(text) && utf8.Valid(text) {
@@ -42,11 +54,14 @@ func Parse(text []byte, linesBefore int) (*yaml.Node, error) {
 		return e.expand(r.node(), 0)
 	}
 	var file yaml.Node
-	if err := yaml.Unmarshal(text, &file); err != nil {
-		return nil, err
-	}
-	if len(file.Content) == 0 {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	switch err := decoder.Decode(&file); {
+	case errors.Is(err, io.EOF):
 		return &yaml.Node{Kind: yaml.MappingNode, Line: linesBefore + 1}, nil
+	case err != nil:
+		return nil, err
+	case whole && !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF):
+		return nil, ErrTrailingText
 	}
 	return e.expand(file.Content[0], 0)
 }
