@@ -1,16 +1,13 @@
 package kubelet
 
 import (
+	"cmp"
+	_ "embed"
 	"maps"
-	"reflect"
+	"math"
 	"slices"
 	"strings"
 	"sync"
-
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	logsapi "k8s.io/component-base/logs/api/v1"
-	"k8s.io/kubelet/config/v1beta1"
 )
 
 // Kind is the sort of value that a field takes.
@@ -40,64 +37,58 @@ type Shape struct {
 	omitEmpty bool
 }
 
+// fieldTable has a line for each field: its key, its type, and "omitempty" if it has that option.
+// It stands in for k8s.io/kubelet, which would add megabytes to the binary and milliseconds to each start.
+//
+//go:generate go test -run TestFieldTableIsFresh -update
+//go:embed fields.txt
+var fieldTable string
+
 var configShape = sync.OnceValue(ConfigShape)
 
 // ConfigShape returns the shape of Newest's KubeletConfiguration, without apiVersion and kind.
 func ConfigShape() *Shape {
-	root := shapeOf(reflect.TypeFor[v1beta1.KubeletConfiguration]())
-	delete(root.Fields, "apiVersion")
-	delete(root.Fields, "kind")
+	root := shapeOf("struct")
+	for line := range strings.Lines(fieldTable) {
+		columns := strings.Fields(line)
+		parent, path := root, strings.Split(columns[0], ".")
+		for _, name := range path[:len(path)-1] {
+			parent = cmp.Or(parent.Fields[name].Elem, parent.Fields[name])
+		}
+		field := shapeOf(columns[1])
+		field.omitEmpty = len(columns) > 2
+		parent.Fields[path[len(path)-1]] = field
+	}
 	return root
 }
 
-func shapeOf(t reflect.Type) *Shape {
-	switch t {
-	case reflect.TypeFor[metav1.Duration]():
-		return &Shape{Kind: KindDuration}
-	case reflect.TypeFor[logsapi.TimeOrMetaDuration]():
-		return &Shape{Kind: KindDurationOrNanos}
-	case reflect.TypeFor[resource.Quantity](), reflect.TypeFor[resource.QuantityValue]():
-		return &Shape{Kind: KindQuantity}
-	case reflect.TypeFor[metav1.Time]():
-		return &Shape{Kind: KindString}
-	}
-	switch t.Kind() {
-	case reflect.Pointer:
-		s := shapeOf(t.Elem())
-		s.pointer = true
-		return s
-	case reflect.Bool:
-		return &Shape{Kind: KindBool}
-	case reflect.Int32, reflect.Int64:
-		return &Shape{Kind: KindInt, Min: -1 << (t.Bits() - 1), Max: 1<<(t.Bits()-1) - 1}
-	case reflect.Uint32:
-		return &Shape{Kind: KindInt, Max: 1<<t.Bits() - 1}
-	case reflect.Float64:
-		return &Shape{Kind: KindFloat}
-	case reflect.Slice:
-		return &Shape{Kind: KindList, Elem: shapeOf(t.Elem())}
-	case reflect.Map:
-		return &Shape{Kind: KindMap, Elem: shapeOf(t.Elem())}
-	case reflect.Struct:
-		return structShape(t)
-	default:
-		return &Shape{Kind: KindString}
-	}
+var scalarShapes = map[string]Shape{
+	"string":          {Kind: KindString},
+	"bool":            {Kind: KindBool},
+	"int32":           {Kind: KindInt, Min: math.MinInt32, Max: math.MaxInt32},
+	"int64":           {Kind: KindInt, Min: math.MinInt64, Max: math.MaxInt64},
+	"uint32":          {Kind: KindInt, Max: math.MaxUint32},
+	"float64":         {Kind: KindFloat},
+	"duration":        {Kind: KindDuration},
+	"durationOrNanos": {Kind: KindDurationOrNanos},
+	"quantity":        {Kind: KindQuantity},
 }
 
-func structShape(t reflect.Type) *Shape {
-	s := &Shape{Kind: KindStruct, Fields: map[string]*Shape{}}
-	for field := range t.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		inner := shapeOf(field.Type)
-		if name == "" {
-			maps.Copy(s.Fields, inner.Fields)
-			continue
-		}
-		inner.omitEmpty = strings.Contains(options, "omitempty")
-		s.Fields[name] = inner
+// shapeOf reads a type in fieldTable.
+func shapeOf(typ string) *Shape {
+	if elem, ok := strings.CutPrefix(typ, "[]"); ok {
+		return &Shape{Kind: KindList, Elem: shapeOf(elem)}
 	}
-	return s
+	if elem, ok := strings.CutPrefix(typ, "map[string]"); ok {
+		return &Shape{Kind: KindMap, Elem: shapeOf(elem)}
+	}
+	typ, pointer := strings.CutPrefix(typ, "*")
+	s := scalarShapes[typ]
+	if typ == "struct" {
+		s = Shape{Kind: KindStruct, Fields: map[string]*Shape{}}
+	}
+	s.pointer = pointer
+	return &s
 }
 
 // child returns the shape of a struct's field or a map's value, or nil.

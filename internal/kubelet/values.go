@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 )
 
 // Choices returns the values that a field, or each item of a list, is limited to. It is nil for most keys.
@@ -136,7 +136,7 @@ func isPercentage(text string) bool {
 }
 
 func validLabel(key, value string) bool {
-	return len(validation.IsQualifiedName(key)) == 0 && len(validation.IsValidLabelValue(value)) == 0
+	return len(content.IsLabelKey(key)) == 0 && len(content.IsLabelValue(value)) == 0
 }
 
 // reservedLabel reports whether the key is one of Kubernetes's own that a node may not give itself.
