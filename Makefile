@@ -5,7 +5,7 @@ VERSION ?= $(shell exec 2>/dev/null; git describe --tags --match 'v*' --dirty ||
 LDFLAGS := -s -w -X github.com/nodeboot/nodeboot/internal/cli.release=$(VERSION)
 # gRPC's tracing uses html/template, which keeps the linker from dropping any exported method.
 BUILD := CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS)'
-MAX_BYTES := 28311552
+MAX_BYTES := 15728640
 FUZZTIME ?= 10m
 
 .PHONY: build cross demo test lint e2e e2e-all bench fuzz clean
@@ -13,12 +13,12 @@ FUZZTIME ?= 10m
 build: ## bin/nodeboot, static
 	$(BUILD) -o bin/nodeboot ./cmd/nodeboot
 
-cross: ## every supported platform; fails if a node's binary is over 27 MiB
+cross: ## every supported platform; fails if a node's binary is over 15 MiB
 	GOOS=linux GOARCH=amd64 $(BUILD) -o bin/linux-amd64/nodeboot ./cmd/nodeboot
 	GOOS=linux GOARCH=arm64 $(BUILD) -o bin/linux-arm64/nodeboot ./cmd/nodeboot
 	GOOS=darwin GOARCH=arm64 $(BUILD) -o bin/darwin-arm64/nodeboot ./cmd/nodeboot
 	@for f in bin/linux-*/nodeboot; do \
-		test "$$(wc -c < $$f)" -le $(MAX_BYTES) || { echo "$$f is over 27 MiB"; exit 1; }; \
+		test "$$(wc -c < $$f)" -le $(MAX_BYTES) || { echo "$$f is over 15 MiB"; exit 1; }; \
 	done
 
 demo: build ## apply a sample configuration to a copy of a sample host, under .demo/

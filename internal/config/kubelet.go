@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 func (d *decoder) kubeletSection(f field) {
@@ -43,9 +44,7 @@ func (d *decoder) kubeletConfig(f field) []kubelet.Entry {
 	if d.removes(f, f.key) {
 		return nil
 	}
-	entries, problems := kubelet.Decode(f.Node, d.source)
-	d.problems.Add(problems...)
-	return entries
+	return kubelet.Decode(yamltree.Field{Node: f.Node, Key: f.key, Place: f.place, Problems: &d.problems})
 }
 
 // kubeletArgs takes a list, or one string as it would stand in KUBELET_EXTRA_ARGS.

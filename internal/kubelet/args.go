@@ -6,6 +6,8 @@ import (
 	"unicode"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/secret"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // DecodeArgs reads kubelet.args as people type them, and returns what they set, sorted by key.
@@ -21,7 +23,7 @@ func DecodeArgs(items []Text) ([]Entry, diag.Report) {
 	all := slices.Concat(assignments(p.args), p.fields)
 	entries := latest(all)
 	for _, e := range all {
-		if last, ok := find(entries, e.Key); ok && last.Value != e.Value {
+		if last, ok := entries.find(e.Key); ok && last.Value != e.Value {
 			p.report.Add(diag.Newf(diag.Warning, "repeated-flag", e.Place,
 				argsPrefix+"%s is set again later, and only the last value counts", e.Key).Fixf("Remove one of them."))
 		}
@@ -119,13 +121,13 @@ func (p *argsParser) flag() {
 		}
 		value += more
 	}
-	secret := Entry{Key: "--" + flag.Name, Value: ValueOf(value)}.Secret()
-	if p.skipStrays(secret) {
+	isSecret := Entry{Key: "--" + flag.Name, Value: ValueOf(value)}.Secret()
+	if p.skipExtraWords(isSecret) {
 		p.fail(start.place, "Put quotes around a value that has spaces, and dashes before a flag.",
 			"--%s is followed by a word that is neither its value nor a flag", typed)
 		return
 	}
-	p.add(flag, Arg{Name: typed, Value: value, Place: start.place}, secret)
+	p.add(flag, Arg{Name: typed, Value: value, Place: start.place}, isSecret)
 }
 
 // value consumes the value of a flag that had no equals sign.
@@ -142,7 +144,7 @@ func (p *argsParser) value(flag Flag, known bool) (string, bool) {
 		}
 		name, _, hasValue := cutFlag(w.text)
 		_, isFlag := resolve(name)
-		return !dashed(w) && !isFlag && (!w.first || !hasValue)
+		return !dashed(w) && !isFlag && (!w.first || !hasValue || secret.InName(flag.Name))
 	})
 	if !ok {
 		value = "true"
@@ -150,15 +152,15 @@ func (p *argsParser) value(flag Flag, known bool) (string, bool) {
 	return value, true
 }
 
-// skipStrays consumes the words that cannot start a flag. They are never shown, as they may be part of a secret.
-func (p *argsParser) skipStrays(afterSecret bool) bool {
-	stray := func(w word) bool {
+// skipExtraWords consumes the words that cannot start a flag. They are never shown, as they may be part of a secret.
+func (p *argsParser) skipExtraWords(afterSecret bool) bool {
+	extra := func(w word) bool {
 		name, _, hasValue := cutFlag(w.text)
 		_, isFlag := resolve(name)
 		return !w.first && !strings.HasPrefix(w.text, "-") && !isFlag && (afterSecret || !hasValue)
 	}
 	for found := false; ; found = true {
-		if _, ok := p.take(stray); !ok {
+		if _, ok := p.take(extra); !ok {
 			return found
 		}
 	}
@@ -174,4 +176,99 @@ func validName(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '.'
 	})
+}
+
+// add checks a value and records it. arg has the name as it was typed.
+func (p *argsParser) add(flag Flag, arg Arg, isSecret bool) {
+	switch {
+	case flag.Name == "config" || flag.Name == "config-dir":
+		p.fail(arg.Place, "Put the settings themselves under kubelet.config.",
+			"--%s cannot be set here, as nodeboot uses it to deliver settings", flag.Name)
+		return
+	case flag.Name == "help" || flag.Name == "h" || flag.Name == "version":
+		p.fail(arg.Place, "Remove it.", "--%s makes the kubelet exit at once", flag.Name)
+		return
+	case strings.ContainsFunc(arg.Value, unprintable):
+		p.fail(arg.Place, "Remove it. If it cannot be seen, type the value again.",
+			"the value of --%s has a line break, or a control or invisible character", arg.Name)
+		return
+	case strings.Contains(arg.Value, "$(") || strings.Contains(arg.Value, "${") || strings.HasPrefix(arg.Value, "$"):
+		p.report.Add(diag.Newf(diag.Warning, "not-expanded", arg.Place,
+			argsPrefix+"the $ in --%s reaches the kubelet as it is", arg.Name).
+			Fixf("Write the value itself. Variables and commands are not expanded."))
+	}
+	if flag.Name == "" && flag.syntax == asString && shapeAt(flag.Field).Kind == KindList {
+		p.addStructured(flag.Field, arg)
+		return
+	}
+	if b, ok := yamlBool(arg.Value); ok && flag.syntax == asBool {
+		arg.Value = ValueOf(b).String()
+	}
+	values := []string{arg.Value}
+	if flag.syntax == asOnePair { // the kubelet would take a comma as part of the value, and then refuse that
+		values = strings.Split(arg.Value, ",")
+	}
+	for _, value := range values {
+		switch {
+		case flag.Accepts(value):
+			p.addParsed(flag, Arg{Name: flag.Name, Value: value, Place: arg.Place}, arg.Name)
+		case isSecret:
+			p.fail(arg.Place, "Give it "+flag.syntax.String()+".", "--%s has a value that it cannot take", arg.Name)
+		default:
+			p.fail(arg.Place, "Give it "+flag.syntax.String()+".", "--%s cannot take %.60q", arg.Name, value)
+		}
+	}
+}
+
+func (p *argsParser) addParsed(flag Flag, arg Arg, typed string) {
+	entries, before := flag.entries(arg), len(p.report)
+	for _, e := range entries {
+		if cause, fix := checkValue(e); cause != "" {
+			p.fail(arg.Place, fix, "--%s: %s", typed, cause)
+		}
+	}
+	switch {
+	case len(p.report) > before:
+	case flag.Name != "":
+		p.args = append(p.args, arg)
+	default:
+		for _, e := range entries {
+			e.Arg = Arg{}
+			p.fields = append(p.fields, e)
+		}
+	}
+}
+
+// syntaxOf returns the syntax for a field that is spelt as a flag.
+func syntaxOf(s *Shape) syntax {
+	switch {
+	case s.Kind == KindBool:
+		return asBool
+	case s.Kind == KindInt && s.Max < 1<<32:
+		return asInt32
+	case s.Kind == KindInt:
+		return asInt64
+	case s.Kind == KindFloat:
+		return asFloat
+	case s.Kind == KindDuration:
+		return asDuration
+	case s.Kind == KindMap:
+		return asPairs
+	case s.Kind == KindList && s.Elem.Kind == KindString:
+		return asList
+	}
+	return asString
+}
+
+// addStructured reads a list that no flag syntax covers, as YAML or JSON.
+func (p *argsParser) addStructured(key string, arg Arg) {
+	var entries []Entry
+	if list, err := yamltree.Parse([]byte("["+strings.TrimSuffix(strings.TrimPrefix(arg.Value, "["), "]")+"]"), 0); err == nil {
+		entries = decoder{}.leaf(yamltree.Field{Node: list, Place: arg.Place, Problems: &diag.Report{}}, key, shapeAt(key))
+	}
+	if len(entries) == 0 {
+		p.fail(arg.Place, "Give it a JSON list in single quotes, or set "+configPrefix+key+".",
+			"--%s cannot take %s", arg.Name, quote(arg.Value, key))
+	}
+	p.fields = append(p.fields, entries...)
 }

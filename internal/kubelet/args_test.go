@@ -169,12 +169,12 @@ func TestEverySpellingMeansWhatTheKubeletReads(t *testing.T) {
 }
 
 func TestNoTwoNamesHaveTheSameLetters(t *testing.T) {
-	assert.Len(t, spellings().fields, len(fieldKeys()))
-	assert.Len(t, spellings().flags, len(flags))
+	assert.Len(t, foldedNames().fields, len(fieldKeys()))
+	assert.Len(t, foldedNames().flags, len(flags))
 }
 
 // Every word that is no flag is looked up among all the names, and one document can hold thousands.
-func BenchmarkStrayWords(b *testing.B) {
+func BenchmarkExtraWords(b *testing.B) {
 	items := texts("node.yaml", strings.Repeat("a ", 8000))
 	for b.Loop() {
 		DecodeArgs(items)

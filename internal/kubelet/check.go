@@ -2,7 +2,6 @@ package kubelet
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -20,40 +19,47 @@ type Target struct {
 // What depends on a version that is unknown, or newer than the tables, is a warning.
 // So is what the host's own settings could still put right: Setup.Deliver has the last word on that.
 func (t Target) Check(entries []Entry) (accepted []Entry, _ diag.Report) {
+	c := checker{Target: t, suggestions: maxSuggestions}
 	var report diag.Report
-	seen := map[diag.Problem]bool{} // the leaves of one flag share its problems
-	add := func(p diag.Problem) {
-		if !seen[p] {
-			seen[p] = true
-			report.Add(p)
-		}
-	}
 	for _, e := range entries {
-		problems := t.problems(e)
-		if t.unlistedGate(e) && !problems.Failed() {
-			add(diag.Newf(diag.Warning, "unknown-feature-gate", e.Place,
+		problems := c.problems(e)
+		switch {
+		case problems.Failed():
+		case t.unlistedGate(e):
+			problems = diag.Report{diag.Newf(diag.Warning, "unknown-feature-gate", e.Place,
 				"kubelet %v does not list the feature gate %s, so it is left out", t.Version, gateOf(e)).
-				Fixf("%sA gate that has graduated is always on, and an unknown one stops the kubelet.", didYouMean("", gateOf(e), t.Gates)))
-			continue
-		}
-		for _, p := range problems {
-			add(p)
-		}
-		if !problems.Failed() {
+				Fixf("%sA gate that has graduated is always on, and an unknown one stops the kubelet.", c.didYouMean("", gateOf(e), t.Gates))}
+		default:
 			accepted = append(accepted, e)
 		}
+		report.Add(problems...)
 	}
+	refused := map[string]bool{}
 	for _, c := range t.Version.conflicts(accepted) {
 		first := c.entries[0]
 		if !c.certain {
-			add(diag.Newf(diag.Warning, c.id, first.Place, "%s", c.cause).Fixf("%s Otherwise the kubelet exits, unless the host's own settings see to it.", c.fix))
+			report.Add(diag.Newf(diag.Warning, c.id, first.Place, "%s", c.cause).Fixf("%s Otherwise the kubelet exits, unless the host's own settings see to it.", c.fix))
 			continue
 		}
-		add(diag.Newf(diag.Invalid, c.id, first.Place, "%s", c.cause).Fixf("%s", c.fix))
-		accepted = filter(accepted, func(e Entry) bool { return !slices.Contains(c.entries, e) })
+		report.Add(diag.Newf(diag.Invalid, c.id, first.Place, "%s", c.cause).Fixf("%s", c.fix))
+		for _, e := range c.entries {
+			refused[e.Key] = true
+		}
 	}
-	report.Add(t.Version.droppedThresholds(accepted)...)
-	return accepted, report
+	accepted = filter(accepted, func(e Entry) bool { return !refused[e.Key] })
+	report.Add(t.Version.droppedThresholds(latest(accepted))...)
+	seen := map[diag.Problem]bool{} // the leaves of one flag share its problems
+	return accepted, slices.DeleteFunc(report, func(p diag.Problem) bool {
+		repeated := seen[p]
+		seen[p] = true
+		return repeated
+	})
+}
+
+// checker is one run of Check.
+type checker struct {
+	Target
+	suggestions int // how many more names it may look for a near match to
 }
 
 func gateOf(e Entry) string { return strings.TrimPrefix(e.Key, keyGates+".") }
@@ -63,7 +69,7 @@ func (t Target) unlistedGate(e Entry) bool {
 }
 
 // problems judges one entry by itself.
-func (t Target) problems(e Entry) diag.Report {
+func (t *checker) problems(e Entry) diag.Report {
 	var report diag.Report
 	name, isFlag := strings.CutPrefix(e.name(), "--")
 	flag, _ := flagNamed(name)
@@ -73,16 +79,16 @@ func (t Target) problems(e Entry) diag.Report {
 	case !e.known():
 		return diag.Report{t.unknown(e)}
 	case isFlag:
-		report = t.lifetime(e.Place, e.name(), flag.Since, flag.Removed, flag.instead)
+		report = t.checkVersion(e.Place, e.name(), flag.Since, flag.Removed, flag.instead)
 	case !IsPeriodKey(e.Key) || !e.Value.isZero(): // a list that is only being cleared asks for nothing
-		report = t.lifetime(e.Place, e.name(), FieldSince(e.Key), 0, "")
+		report = t.checkVersion(e.Place, e.name(), FieldSince(e.Key), 0, "")
 	}
 	if report.Failed() {
 		return report
 	}
-	for _, row := range datedValues {
+	for _, row := range versionedValues {
 		if e.Key == row.key && e.Value.String() == row.value {
-			report.Add(t.lifetime(e.Place, e.name()+"="+row.value, row.since, row.removed, row.instead)...)
+			report.Add(t.checkVersion(e.Place, e.name()+"="+row.value, row.since, row.removed, row.instead)...)
 		}
 	}
 	if e.flagOnly() {
@@ -93,8 +99,8 @@ func (t Target) problems(e Entry) diag.Report {
 
 const externalCloud = "Use --cloud-provider=external, with that cloud's controller manager."
 
-// datedValues lists the values that came or went while their flag or field stayed.
-var datedValues = []struct {
+// versionedValues lists the values that came or went while their flag or field stayed.
+var versionedValues = []struct {
 	key, value     string
 	since, removed Version
 	instead        string
@@ -109,8 +115,8 @@ var datedValues = []struct {
 	{"memorySwap.swapBehavior", "NoSwap", 30, 0, ""},
 }
 
-// lifetime reports something that the version does not have yet, or no longer has.
-func (t Target) lifetime(place diag.Place, name string, since, removed Version, instead string) diag.Report {
+// checkVersion reports something that the version does not have yet, or no longer has.
+func (t Target) checkVersion(place diag.Place, name string, since, removed Version, instead string) diag.Report {
 	severity, actual := diag.Invalid, fmt.Sprintf(", and this is %v", t.Version)
 	if t.Version == 0 {
 		severity, actual = diag.Warning, ""
@@ -141,7 +147,7 @@ func (f Flag) checkText(e Entry) diag.Report {
 		key, value, _ := strings.Cut(label, "=")
 		switch key = strings.TrimSpace(key); {
 		case !validLabel(key, strings.TrimSpace(value)):
-			report.Add(diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: %.80q is not a valid label", e.Key, key).
+			report.Add(diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: %s is not a valid label", e.Key, quote(key, e.Key)).
 				Fixf("Keep its name and its value to 63 letters, digits, dashes, dots and underscores each."))
 		case reservedLabel(key):
 			report.Add(diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: a kubelet may not give itself the label %s", e.Key, key).
@@ -151,7 +157,7 @@ func (f Flag) checkText(e Entry) diag.Report {
 	return report
 }
 
-func (t Target) checkMapKey(e Entry) diag.Report {
+func (t *checker) checkMapKey(e Entry) diag.Report {
 	field, key, inMap := strings.Cut(e.Key, ".")
 	known := MapKeys(field)
 	if !inMap || known == nil || slices.Contains(known, key) {
@@ -162,21 +168,21 @@ func (t Target) checkMapKey(e Entry) diag.Report {
 }
 
 func (t Target) checkBounds(e Entry) diag.Report {
-	low, high, bounded := bounds(e.Key)
+	b, bounded := bounds[e.Key]
 	n, isInt := e.Value.integer()
-	if !bounded || !isInt || n >= low && n <= high || !e.fromFlag() && t.Version.defaults(e) {
+	if !bounded || !isInt || n >= b.low && n <= b.high || !e.fromFlag() && t.Version.defaults(e) {
 		return nil
 	}
 	problem := diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: %d is out of range", e.name(), n)
-	if high == math.MaxInt64 {
-		return diag.Report{problem.Fixf("Give it %d or more.", low)}
+	if b.high == unbounded {
+		return diag.Report{problem.Fixf("Give it %d or more.", b.low)}
 	}
-	return diag.Report{problem.Fixf("Give it a number from %d to %d.", low, high)}
+	return diag.Report{problem.Fixf("Give it a number from %d to %d.", b.low, b.high)}
 }
 
 // droppedThresholds warns of the default thresholds that --eviction-hard leaves out.
-func (v Version) droppedThresholds(entries []Entry) diag.Report {
-	given := within(entries, keyEvictionHard)
+func (v Version) droppedThresholds(entries sorted) diag.Report {
+	given := entries.within(keyEvictionHard)
 	i := slices.IndexFunc(given, Entry.fromFlag)
 	if i < 0 || given[i].Value == emptyMap { // an empty flag can only mean to turn them all off
 		return nil
@@ -184,7 +190,7 @@ func (v Version) droppedThresholds(entries []Entry) diag.Report {
 	var signals, restated []string
 	for _, e := range v.defaultThresholds() {
 		// The threshold for image inodes came late, and lists that were complete before it are no mistake.
-		if _, ok := find(given, e.Key); !ok && (len(signals) > 0 || !strings.HasSuffix(e.Key, "imagefs.inodesFree")) {
+		if _, ok := given.find(e.Key); !ok && (len(signals) > 0 || !strings.HasSuffix(e.Key, "imagefs.inodesFree")) {
 			signal := strings.TrimPrefix(e.Key, keyEvictionHard+".")
 			signals, restated = append(signals, signal), append(restated, signal+"<"+e.Value.String())
 		}

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 )
@@ -44,20 +45,29 @@ func Entries(args []Arg) []Entry { return latest(assignments(args)) }
 
 // assignments returns what each flag sets, in order, with the repeats of a flag that accumulates made one.
 func assignments(args []Arg) []Entry {
+	last := map[string]int{}
+	for i, arg := range args {
+		last[arg.Name] = i
+	}
 	var all []Entry
-	for at, arg := range args {
-		if arg.Preset && slices.ContainsFunc(args[at+1:], func(later Arg) bool { return later.Name == arg.Name }) {
+	repeats := map[string][]Entry{}
+	for i, arg := range args {
+		if arg.Preset && last[arg.Name] > i {
 			continue
 		}
 		flag, _ := flagNamed(arg.Name)
 		for _, e := range flag.entries(arg) {
 			if flag.syntax.accumulates() {
-				if i := slices.IndexFunc(all, func(earlier Entry) bool { return earlier.Key == e.Key }); i >= 0 {
-					e = flag.join(all[i], e)
-					all = slices.Delete(all, i, i+1)
+				if repeats[e.Key] = append(repeats[e.Key], e); len(repeats[e.Key]) > 1 {
+					continue
 				}
 			}
 			all = append(all, e)
+		}
+	}
+	for i, e := range all {
+		if uses := repeats[e.Key]; len(uses) > 1 {
+			all[i] = join(uses)
 		}
 	}
 	return all
@@ -71,55 +81,51 @@ func (f Flag) entries(arg Arg) []Entry {
 	case tree == nil:
 		return nil
 	}
-	return leaves(Entry{Key: f.Field, Arg: arg, Place: arg.Place}, tree)
-}
-
-// leaves returns e with this value, or a copy of e for each key of a map.
-func leaves(e Entry, tree any) []Entry {
 	pairs, _ := tree.(map[string]any)
 	if len(pairs) == 0 {
-		e.Value = ValueOf(tree)
-		return []Entry{e}
+		return []Entry{{Key: f.Field, Value: ValueOf(tree), Arg: arg, Place: arg.Place}}
 	}
 	var all []Entry
 	for key, value := range pairs {
-		all = append(all, Entry{Key: e.Key + "." + key, Value: ValueOf(value), Arg: e.Arg, Place: e.Place})
+		all = append(all, Entry{Key: f.Field + "." + key, Value: ValueOf(value), Arg: arg, Place: arg.Place})
 	}
 	return latest(all)
 }
 
-func (f Flag) join(earlier, e Entry) Entry {
-	separator := ","
-	if f.syntax == asMemory {
+// join returns the last use of a flag that accumulates, with the values of all.
+func join(uses []Entry) Entry {
+	e, separator := uses[len(uses)-1], ","
+	if e.Key == "reservedMemory" {
 		separator = ";"
 	}
-	e.Arg.Value = strings.Trim(earlier.Arg.Value+separator+e.Arg.Value, separator)
+	var (
+		texts []string
+		list  []json.RawMessage
+	)
+	for _, use := range uses {
+		list = append(list, listOf[json.RawMessage](use.Value)...)
+		if text := strings.Trim(use.Arg.Value, separator); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	if !under(e.Key, keyURLHeader) { // each header would get a copy of all the others
+		e.Arg.Value = strings.Join(texts, separator)
+	}
 	if e.flagOnly() {
 		e.Value = ValueOf(e.Arg.Value)
-	} else if list := append(earlier.Value.list(), e.Value.list()...); len(list) > 0 {
+	} else if len(list) > 0 {
 		e.Value = ValueOf(list)
 	}
 	return e
 }
 
 // args returns the uses of the flag that set exactly these entries, or false if its syntax cannot say that.
-func (f Flag) args(entries []Entry) ([]Arg, bool) {
-	last := entries[len(entries)-1]
-	tree := last.Value.tree()
-	if f.Field != "" && last.Key != f.Field {
-		pairs := map[string]any{}
-		for _, e := range entries {
-			pairs[strings.TrimPrefix(e.Key, f.Field+".")] = e.Value.tree()
-		}
-		tree = pairs
-	}
-	var args []Arg
-	for _, text := range f.syntax.format(tree) {
+func (f Flag) args(entries []Entry) (args []Arg, ok bool) {
+	for _, text := range f.format(entries) {
 		if strings.ContainsFunc(text, unprintable) {
 			return nil, false
 		}
-		args = append(args, Arg{Name: f.Name, Value: text, Place: last.Place})
+		args = append(args, Arg{Name: f.Name, Value: text, Place: entries[len(entries)-1].Place})
 	}
-	same := func(a, b Entry) bool { return a.Key == b.Key && a.Value == b.Value }
-	return args, slices.EqualFunc(Entries(args), entries, same)
+	return args, slices.EqualFunc(Entries(args), entries, func(a, b Entry) bool { return a.Key == b.Key && a.Value == b.Value })
 }

@@ -16,8 +16,8 @@ type conflict struct {
 
 // conflicts returns the combinations among entries that are both common and cheap to foresee.
 func (v Version) conflicts(entries []Entry) []conflict {
-	entries = filter(entries, func(e Entry) bool { return e.Value != Null })
-	return slices.Concat(v.gateConflicts(entries), imageConflicts(entries), missingPartners(entries))
+	set := latest(filter(entries, func(e Entry) bool { return e.Value != Null }))
+	return slices.Concat(v.gateConflicts(set), imageConflicts(set), missingDependencies(set))
 }
 
 // gatedFields lists the settings that are fatal while their feature gate is off.
@@ -45,17 +45,17 @@ var gatedFields = []struct {
 	{"tracing", "KubeletTracing", 27, ""},
 }
 
-func (v Version) gateConflicts(entries []Entry) []conflict {
+func (v Version) gateConflicts(entries sorted) []conflict {
 	var found []conflict
-	gate := func(name string) Value { return valueAt(entries, keyGates+"."+name) }
+	gate := func(name string) Value { return entries.value(keyGates + "." + name) }
 	for _, row := range gatedFields {
-		asking := filter(within(entries, row.key), func(e Entry) bool { return !e.Value.isZero() && e.Value != row.harmless })
+		asking := filter(entries.within(row.key), func(e Entry) bool { return !e.Value.isZero() && e.Value != row.harmless })
 		if len(asking) == 0 {
 			continue
 		}
 		c := conflict{id: "feature-gate-off", entries: asking, fix: "Set " + configPrefix + keyGates + "." + row.gate + " to true."}
 		needs := asking[0].name() + " needs the feature gate " + row.gate
-		setting, isSet := find(entries, keyGates+"."+row.gate)
+		setting, isSet := entries.find(keyGates + "." + row.gate)
 		switch {
 		case setting.Value == "false":
 			c.cause, c.certain = fmt.Sprintf("%s, which %v turns off", needs, setting.Place), true
@@ -77,14 +77,14 @@ func (v Version) gateConflicts(entries []Entry) []conflict {
 	return found
 }
 
-func imageConflicts(entries []Entry) []conflict {
+func imageConflicts(entries sorted) []conflict {
 	var found []conflict
 	add := func(cause, fix string, keys ...string) {
 		given := filter(entries, func(e Entry) bool { return slices.Contains(keys, e.Key) })
 		found = append(found, conflict{"conflict", given, cause, fix, len(given) >= len(keys)})
 	}
 	number := func(key string, fallback int64) int64 {
-		if n, ok := valueAt(entries, key).integer(); ok {
+		if n, ok := entries.value(key).integer(); ok {
 			return n
 		}
 		return fallback
@@ -95,30 +95,30 @@ func imageConflicts(entries []Entry) []conflict {
 			"Set both, with the low threshold below the high one.", keyLow, keyHigh)
 	}
 	const keyMin, keyMax = "imageMinimumGCAge", "imageMaximumGCAge"
-	if least, most := valueAt(entries, keyMin).duration(), valueAt(entries, keyMax).duration(); most > 0 && most <= least {
+	if least, most := entries.value(keyMin).duration(), entries.value(keyMax).duration(); most > 0 && most <= least {
 		add(fmt.Sprintf("%s (%v) is not above %s (%v)", keyMax, most, keyMin, least), "Raise the maximum age.", keyMin, keyMax)
 	}
-	if number(keyParallelPulls, 1) > 1 && valueAt(entries, keySerializePulls) == "true" {
+	if number(keyParallelPulls, 1) > 1 && entries.value(keySerializePulls) == "true" {
 		add(keyParallelPulls+" is above 1 while "+keySerializePulls+" is true",
 			"Set "+keySerializePulls+" to false.", keyParallelPulls, keySerializePulls)
 	}
 	return found
 }
 
-// missingPartners finds the settings that work only together with another.
-func missingPartners(entries []Entry) []conflict {
+// missingDependencies finds the settings that work only together with another.
+func missingDependencies(entries sorted) []conflict {
 	var found []conflict
-	need := func(e Entry, what, partner string) {
-		if valueAt(entries, partner).isZero() {
+	need := func(e Entry, what, dependency string) {
+		if entries.value(dependency).isZero() {
 			found = append(found, conflict{
 				id: "conflict", entries: []Entry{e},
-				cause: fmt.Sprintf("%s: %s needs %s", e.name(), what, partner), fix: "Set " + partner + " too.",
+				cause: fmt.Sprintf("%s: %s needs %s", e.name(), what, dependency), fix: "Set " + dependency + " too.",
 			})
 		}
 	}
 	for _, e := range entries {
 		signal, isSoft := strings.CutPrefix(e.Key, "evictionSoft.")
-		_, hasGrace := find(entries, "evictionSoftGracePeriod."+signal)
+		_, hasGrace := entries.find("evictionSoftGracePeriod." + signal)
 		switch {
 		case isSoft && !hasGrace && e.Value != `"0%"` && e.Value != `"100%"`: // those two turn a threshold off
 			need(e, "a soft threshold", "evictionSoftGracePeriod."+signal)

@@ -111,7 +111,7 @@ shutdownGracePeriodByPodPriority: [{priority: 2000000000, shutdownGracePeriodSec
 	assert.Equal(t, `apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 clusterDNS:
-  - "10.0.0.10"
+  - 10.0.0.10
 cpuManagerPolicyOptions:
   a: "on"
 evictionHard:

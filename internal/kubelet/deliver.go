@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -23,23 +24,24 @@ type Delivery struct {
 // and what would make the kubelet exit together with the host's settings, is reported and left out.
 func (s Setup) Deliver(want []Entry, merged bool) (Delivery, diag.Report) {
 	var refused diag.Report
-	for want = latest(want); ; {
-		r := router{Setup: s, merged: merged, want: want, flags: Entries(s.Args), files: winners(s.files().resolve())}
-		r.route()
-		before := len(want)
+	for left := latest(want); ; {
+		r := s.route(left, merged)
+		drop := map[string]bool{}
 		for _, c := range s.Version.conflicts(winners(s.With(r.Delivery, merged).Effective())) {
-			ours := func(e Entry) bool {
-				return slices.ContainsFunc(c.entries, func(party Entry) bool { return party.Key == e.Key })
+			ours := latest(filter(c.entries, func(e Entry) bool { return left.value(e.Key) != "" && !drop[e.Key] }))
+			if len(ours) == 0 {
+				continue
 			}
-			if i := slices.IndexFunc(want, ours); i >= 0 {
-				refused.Add(diag.Newf(diag.Failure, c.id, want[i].Place, "%s", c.cause).
-					Fixf("%s As it is, the kubelet on this host would exit.", c.fix))
-				want = slices.DeleteFunc(want, ours)
+			first, _ := left.find(ours[0].Key)
+			refused.Add(diag.Newf(diag.Failure, c.id, first.Place, "%s", c.cause).Fixf("%s As it is, the kubelet on this host would exit.", c.fix))
+			for _, e := range ours {
+				drop[e.Key] = true
 			}
 		}
-		if len(want) == before {
+		if len(drop) == 0 {
 			return r.Delivery, append(refused, r.report...)
 		}
+		left = filter(left, func(e Entry) bool { return !drop[e.Key] })
 	}
 }
 
@@ -60,14 +62,17 @@ func (s Setup) With(d Delivery, merged bool) Setup {
 type router struct {
 	Setup
 	merged       bool
-	want         []Entry
-	flags, files []Entry // what the host's flags and files set
+	want         sorted
+	flags, files sorted // what the host's flags and files set
+	underDropIns sorted // what would be left of want, in a merged copy under the host's drop-ins
 
 	Delivery Delivery
 	report   diag.Report
 }
 
-func (r *router) route() {
+func (s Setup) route(want sorted, merged bool) *router {
+	r := &router{Setup: s, merged: merged, want: want, flags: Entries(s.Args), files: s.files().winners()}
+	r.underDropIns = Setup{Version: s.Version, Main: &File{Entries: want}, DropIns: s.DropIns}.files().winners()
 	done := map[string]bool{}
 	for _, e := range r.want {
 		flag, hasFlag := FlagSetting(e.Key)
@@ -78,17 +83,21 @@ func (r *router) route() {
 			r.addField(e, Flag{})
 		case !done[flag.Name]:
 			done[flag.Name] = true
-			r.routeGroup(flag, within(r.want, flag.Field))
+			r.routeGroup(flag, r.want.within(flag.Field))
 		}
 	}
-	r.addCompanions()
+	r.addImpliedFields()
 	r.Delivery.Fields = latest(r.Delivery.Fields)
 	slices.SortStableFunc(r.Delivery.Args, func(a, b Arg) int { return strings.Compare(a.Name, b.Name) })
+	return r
 }
 
 // routeGroup sends all that one flag can set the same way, as the flag would discard what went as fields.
 func (r *router) routeGroup(flag Flag, group []Entry) {
-	if slices.ContainsFunc(group, func(e Entry) bool { return e.fromFlag() && r.staysFlag(flag, e) }) {
+	dropsKeys := flag.replacesMap() && slices.ContainsFunc(r.files.within(flag.Field), func(lower Entry) bool {
+		return r.want.value(lower.Key) == "" && lower.Value != emptyMap
+	})
+	if slices.ContainsFunc(group, func(e Entry) bool { return e.fromFlag() && (dropsKeys || r.mustStayFlag(flag, e)) }) {
 		r.addFlag(flag, group)
 		return
 	}
@@ -97,8 +106,8 @@ func (r *router) routeGroup(flag Flag, group []Entry) {
 	}
 }
 
-// staysFlag reports whether e would mean something else in a file.
-func (r *router) staysFlag(flag Flag, e Entry) bool {
+// mustStayFlag reports whether e would mean something else in a file.
+func (r *router) mustStayFlag(flag Flag, e Entry) bool {
 	_, flagged := r.shadowingFlag(flag, e)
 	_, droppedIn := r.shadowingDropIn(e)
 	switch {
@@ -113,21 +122,20 @@ func (r *router) staysFlag(flag Flag, e Entry) bool {
 	case e.Key == keyEnforce: // an empty list is easily lost between files, and then means "pods"
 		return e.Value == emptyList
 	case flag.Field == keyGates: // this flag is checked against the gates before the files are read
-		_, seccomp := find(slices.Concat(r.flags, r.want), "--seccomp-default")
-		return seccomp && r.Version.before(25)
+		return r.Version.before(25) && r.given("--seccomp-default")
 	}
-	return flag.replacesMap() && slices.ContainsFunc(within(r.files, flag.Field), func(lower Entry) bool {
-		_, wanted := find(r.want, lower.Key)
-		return !wanted && lower.Value != emptyMap
-	})
+	return false
 }
+
+// given reports whether the user, or a flag of the host's, sets the key.
+func (r *router) given(key string) bool { return r.want.value(key) != "" || r.flags.value(key) != "" }
 
 // shadowingFlag returns the host's flag entry that would outrank e in a file.
 func (r *router) shadowingFlag(flag Flag, e Entry) (Entry, bool) {
-	if host, ok := find(r.flags, e.Key); ok {
+	if host, ok := r.flags.find(e.Key); ok {
 		return host, true
 	}
-	if siblings := within(r.flags, flag.Field); flag.replacesMap() && len(siblings) > 0 {
+	if siblings := r.flags.within(flag.Field); flag.replacesMap() && len(siblings) > 0 {
 		return siblings[0], true
 	}
 	return Entry{}, false
@@ -138,10 +146,9 @@ func (r *router) shadowingDropIn(e Entry) (Entry, bool) {
 	if !r.merged || len(r.DropIns) == 0 {
 		return Entry{}, false
 	}
-	trial := Setup{Version: r.Version, Main: &File{Entries: []Entry{e}}, DropIns: r.DropIns}
-	host, ok := find(trial.files().live, e.Key)
+	host, ok := r.underDropIns.find(e.Key)
 	if !ok { // 1.28 has reset it
-		return Entry{Place: diag.In(r.DropIns[0].Path)}, r.Version == 28
+		return Entry{Place: diag.In(r.DropIns[0].Path)}, r.Version == 28 && e.Value != emptyMap
 	}
 	return host, host.Place != e.Place && host.Value != e.Value
 }
@@ -179,14 +186,14 @@ func (r *router) addField(e Entry, flag Flag) {
 
 func (r *router) addFlag(flag Flag, group []Entry) {
 	e := group[0]
-	if host, ok := find(r.flags, e.Key); ok && !host.Arg.Preset && (flag.syntax == asList || flag.syntax == asMemory) {
+	if host, ok := r.flags.find(e.Key); ok && !host.Arg.Preset && (flag.syntax == asList || flag.syntax == asMemory) {
 		// The kubelet joins the two lists, and exits on some repeated items.
-		if len(without(host.Value.list(), e.Value.list())) > 0 {
+		if len(without(host.Value, e.Value)) > 0 {
 			r.report.Add(diag.Newf(diag.Warning, "adds-to-flag", e.Place,
 				"%s adds to the same flag at %v, and does not replace it", e.name(), host.Place).
 				Fixf("Remove that flag if its items are not wanted."))
 		}
-		added := without(e.Value.list(), host.Value.list())
+		added := without(e.Value, host.Value)
 		if len(added) == 0 {
 			return
 		}
@@ -203,23 +210,25 @@ func (r *router) addFlag(flag Flag, group []Entry) {
 	r.Delivery.Args = append(r.Delivery.Args, args...)
 }
 
-func without(list, others []any) []any {
-	return slices.DeleteFunc(list, func(item any) bool {
-		return slices.ContainsFunc(others, func(other any) bool { return ValueOf(other) == ValueOf(item) })
-	})
+// without returns the items of one list that another lacks.
+func without(list, others Value) []json.RawMessage {
+	has := map[string]bool{}
+	for _, item := range listOf[json.RawMessage](others) {
+		has[string(item)] = true
+	}
+	return slices.DeleteFunc(listOf[json.RawMessage](list), func(item json.RawMessage) bool { return has[string(item)] })
 }
 
-// addCompanions adds the fields without which ours would change more, or less, than was asked.
-func (r *router) addCompanions() {
+// addImpliedFields adds the fields without which ours would change more, or less, than was asked.
+func (r *router) addImpliedFields() {
 	d := &r.Delivery
-	unset := func(key string) bool { return valueAt(slices.Concat(r.flags, r.want), key) == "" }
 	// One file turns serial pulls off by itself when it allows several. A drop-in comes too late for that.
-	pulls, _ := find(d.Fields, keyParallelPulls)
-	if n, _ := pulls.Value.integer(); n > 1 && unset(keySerializePulls) && valueAt(r.files, keySerializePulls) == "" {
+	pulls, _ := latest(d.Fields).find(keyParallelPulls)
+	if n, _ := pulls.Value.integer(); n > 1 && !r.given(keySerializePulls) && r.files.value(keySerializePulls) == "" {
 		d.Fields = append(d.Fields, Entry{Key: keySerializePulls, Value: "false", Place: pulls.Place})
 	}
 	// From 1.32, merging drop-ins loses this list if it is empty, and then fills in its default.
-	if host, _ := find(r.files, keyEnforce); host.Value == emptyList && unset(keyEnforce) && !r.merged && len(d.Fields) > 0 {
+	if host, _ := r.files.find(keyEnforce); host.Value == emptyList && !r.given(keyEnforce) && !r.merged && len(d.Fields) > 0 {
 		d.Fields = append(d.Fields, host)
 	}
 }

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -95,4 +96,30 @@ func TestDeliveryMeansTheSameAsPassingTheFlagsLast(t *testing.T) {
 		compared++
 	}
 	assert.Greater(t, compared, 2000)
+}
+
+// The time for each entry must not grow with their number.
+func BenchmarkManyEntries(b *testing.B) {
+	for name, arg := range map[string]string{
+		"gates": "--feature-gates=Gate%d=true", "unknown flags": "--flag-%d=1", "labels": "--node-labels=l%d=a",
+		"list": "--cluster-dns=%d", "soft thresholds": "--eviction-soft=s%d<1", "headers": "--manifest-url-header=H%d:a",
+	} {
+		for _, n := range []int{1900, 19000} {
+			var typed []string
+			for i := range n {
+				typed = append(typed, fmt.Sprintf(arg, i))
+			}
+			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
+				for b.Loop() {
+					entries, _ := DecodeArgs(texts("node.yaml", typed...))
+					Target{Version: 34, Gates: fieldKeys()}.Check(entries)
+					file := File{Entries: entries}
+					s := Setup{Version: 29, Main: &file, DropIns: []File{file}, Args: ParseCommandLine(texts("unit", typed[:n/2]...))}
+					delivery, _ := s.Deliver(entries, true)
+					Render(s.MergedCopy(delivery.Fields))
+				}
+				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/entry")
+			})
+		}
+	}
 }

@@ -1,11 +1,13 @@
 package kubelet
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/secret"
 )
 
 // Entry is one leaf setting. Structs and maps are flattened, and a list is one leaf.
@@ -43,18 +45,18 @@ func (e Entry) Secret() bool {
 	if under(e.Key, keyURLHeader) || e.Key == "--manifest-url-header" || e.Key == "--storage-driver-password" {
 		return true
 	}
-	text := strings.ToLower(string(e.Value))
-	if _, rest, isURL := strings.Cut(text, "://"); isURL {
-		authority, _, _ := strings.Cut(rest, "/")
-		// A query is where signed URLs keep their signature.
-		if strings.Contains(authority, "@") || strings.Contains(rest, "?") {
-			return true
-		}
+	// The kubelet's own names, gates included, speak of tokens and secrets without holding any.
+	field, _, _ := strings.Cut(e.Key, ".")
+	usersName := !e.known() || field != keyGates && field != e.Key && !e.flagOnly() && shapeAt(field).Kind == KindMap
+	return secret.InValue(string(e.Value)) || usersName && secret.InName(e.Key+string(e.Value))
+}
+
+// quote returns how a message shows text from the value of key.
+func quote(text, key string) string {
+	if (Entry{Key: key, Value: ValueOf(text)}).Secret() {
+		return "the value"
 	}
-	unknown := !e.known()
-	return slices.ContainsFunc([]string{"password", "passwd", "token", "secret", "header"}, func(word string) bool {
-		return strings.Contains(text, word+"=") || unknown && strings.Contains(strings.ToLower(e.Key)+text, word)
-	})
+	return fmt.Sprintf("%.60q", text)
 }
 
 // known reports whether some version in the tables has the entry's flag or field.
@@ -91,43 +93,47 @@ func under(key, root string) bool {
 	return ok && (rest == "" || rest[0] == '.')
 }
 
-// find returns the last entry with this key.
-func find(entries []Entry, key string) (Entry, bool) {
-	for _, e := range slices.Backward(entries) {
-		if e.Key == key {
-			return e, true
-		}
+func filter(entries []Entry, keep func(Entry) bool) []Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return !keep(e) })
+}
+
+// sorted is entries in the order of their keys, one for each, so that a look-up is cheap however many there are.
+type sorted []Entry
+
+// latest keeps the last entry of each key, without the empty maps that others have filled.
+func latest(entries []Entry) sorted {
+	all := sorted(slices.Clone(entries))
+	slices.Reverse(all)
+	slices.SortStableFunc(all, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
+	all = slices.CompactFunc(all, func(a, b Entry) bool { return a.Key == b.Key })
+	return filter(all, func(e Entry) bool { return e.Value != emptyMap || len(all.within(e.Key)) == 1 })
+}
+
+func (s sorted) search(key string) (int, bool) {
+	return slices.BinarySearchFunc(s, key, func(e Entry, key string) int { return strings.Compare(e.Key, key) })
+}
+
+func (s sorted) find(key string) (Entry, bool) {
+	if i, ok := s.search(key); ok {
+		return s[i], true
 	}
 	return Entry{}, false
 }
 
-// valueAt returns the last value of this key, or "".
-func valueAt(entries []Entry, key string) Value {
-	e, _ := find(entries, key)
+// value returns "" for a key that is not set.
+func (s sorted) value(key string) Value {
+	e, _ := s.find(key)
 	return e.Value
 }
 
-func filter(entries []Entry, keep func(Entry) bool) []Entry {
-	var kept []Entry
-	for _, e := range entries {
-		if keep(e) {
-			kept = append(kept, e)
-		}
+// within returns the entry of root and those inside it.
+func (s sorted) within(root string) sorted {
+	from, _ := s.search(root + ".")
+	to, _ := s.search(root + "/") // the character after the dot
+	if e, ok := s.find(root); ok {
+		return append(sorted{e}, s[from:to]...)
 	}
-	return kept
-}
-
-func within(entries []Entry, root string) []Entry {
-	return filter(entries, func(e Entry) bool { return under(e.Key, root) })
-}
-
-// latest keeps the last entry of each key, sorted by key, without the empty maps that others have filled.
-func latest(entries []Entry) []Entry {
-	sorted := slices.Clone(entries)
-	slices.Reverse(sorted)
-	slices.SortStableFunc(sorted, func(a, b Entry) int { return strings.Compare(a.Key, b.Key) })
-	sorted = slices.CompactFunc(sorted, func(a, b Entry) bool { return a.Key == b.Key })
-	return filter(sorted, func(e Entry) bool { return e.Value != emptyMap || len(within(sorted, e.Key)) == 1 })
+	return s[from:to:to]
 }
 
 // unprintable reports whether r could end a line or hide in one.

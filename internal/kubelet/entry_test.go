@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -35,6 +36,9 @@ func TestSecret(t *testing.T) {
 	} {
 		assert.Equal(t, want, Entries(hostArgs(line))[0].Secret(), line)
 	}
+	for _, config := range []string{"registryToken: hunter2", "novel: {password: hunter2}", "cpuManagerPolicyOptions: {token: hunter2}"} {
+		assert.True(t, wanted(t, config, "")[0].Secret(), config)
+	}
 	assert.False(t, Entry{Key: "configMapAndSecretChangeDetectionStrategy", Value: `"Get"`}.Secret())
 }
 
@@ -47,7 +51,7 @@ func TestTablesNameRealFields(t *testing.T) {
 	for _, row := range gatedFields {
 		keys = append(keys, row.key)
 	}
-	for _, row := range datedValues {
+	for _, row := range versionedValues {
 		keys = append(keys, row.key)
 	}
 	for _, key := range keys {
@@ -70,5 +74,29 @@ func TestFlagsFitTheirFields(t *testing.T) {
 			require.NotNil(t, shapeAt(f.Field), f.Name)
 			assert.Equal(t, kinds[f.syntax], shapeAt(f.Field).Kind, f.Name)
 		}
+	}
+}
+
+func TestNoProblemShowsASecret(t *testing.T) {
+	const url = "https://me:hunter2@example.com"
+	configs := []string{"kind: " + url, "kubeReserved: {token: hunter2}", "registerWithTaints: [{key: '" + url + "'}]"}
+	for _, key := range fieldKeys() {
+		for _, value := range []any{url, []string{url}, map[string]string{"cpu": url}} {
+			configs = append(configs, string(Render([]Entry{{Key: key, Value: ValueOf(value)}})))
+		}
+	}
+	for _, config := range configs {
+		entries, report := decode(t, config)
+		_, checked := Target{Version: 34}.Check(entries)
+		assert.NotContains(t, fmt.Sprint(report, checked), "hunter2", config)
+	}
+	lines := [][]string{{"--join-token", "hunter2=="}}
+	for _, name := range allNames() {
+		lines = append(lines, []string{"--" + name + "=" + url})
+	}
+	for _, line := range lines {
+		entries, report := DecodeArgs(texts("node.yaml", line...))
+		_, checked := Target{Version: 34}.Check(entries)
+		assert.NotContains(t, fmt.Sprint(report, checked), "hunter2", line)
 	}
 }

@@ -1,6 +1,9 @@
 package kubelet
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // Flag is a kubelet flag and the versions that have it.
 type Flag struct {
@@ -20,16 +23,21 @@ func Flags() []Flag { return slices.Clone(flags) }
 func (f Flag) In(v Version) bool { return v >= f.Since && (f.Removed == 0 || v < f.Removed) }
 
 func flagNamed(name string) (Flag, bool) {
-	return flagWhere(func(f Flag) bool { return f.Name == name })
+	flag, ok := flagsByName()[name]
+	return flag, ok
 }
+
+var flagsByName = sync.OnceValue(func() map[string]Flag {
+	byName := make(map[string]Flag, len(flags))
+	for _, flag := range flags {
+		byName[flag.Name] = flag
+	}
+	return byName
+})
 
 // FlagSetting returns the flag that sets this key, or the map that holds it.
 func FlagSetting(key string) (Flag, bool) {
-	return flagWhere(func(f Flag) bool { return f.Field != "" && under(key, f.Field) })
-}
-
-func flagWhere(match func(Flag) bool) (Flag, bool) {
-	if i := slices.IndexFunc(flags, match); i >= 0 {
+	if i := slices.IndexFunc(flags, func(f Flag) bool { return f.Field != "" && under(key, f.Field) }); i >= 0 {
 		return flags[i], true
 	}
 	return Flag{}, false
@@ -43,8 +51,9 @@ const (
 	noKlog          = "Remove it. The kubelet logs to standard error, which the journal keeps. RKE2 still takes this flag, so it is fine with the rke2 layout."
 )
 
-var flags = []Flag{
-	// Flags that set a field.
+var flags = slices.Concat(fieldFlags, plainFlags)
+
+var fieldFlags = []Flag{
 	{Name: "address", syntax: asIP, Field: "address"},
 	{Name: "allowed-unsafe-sysctls", syntax: asList, Field: "allowedUnsafeSysctls"},
 	{Name: "anonymous-auth", syntax: asBool, Field: "authentication.anonymous.enabled"},
@@ -153,93 +162,61 @@ var flags = []Flag{
 	{Name: "v", syntax: asLevel, Field: "logging.verbosity"},
 	{Name: "volume-plugin-dir", syntax: asString, Field: "volumePluginDir"},
 	{Name: "volume-stats-agg-period", syntax: asDuration, Field: "volumeStatsAggPeriod"},
+}
 
-	// Flags alone. --seccomp-default and --vmodule add to their fields and do not set them.
-	{Name: "bootstrap-kubeconfig", syntax: asString},
-	{Name: "cert-dir", syntax: asString},
-	{Name: "cloud-provider", syntax: asString},
-	{Name: "config", syntax: asString},
-	{Name: "config-dir", syntax: asString, Since: 28},
-	{Name: "exit-on-lock-contention", syntax: asBool},
-	{Name: "experimental-allocatable-ignore-eviction", syntax: asBool},
-	{Name: "experimental-mounter-path", syntax: asString},
-	{Name: "hostname-override", syntax: asString},
-	{Name: "housekeeping-interval", syntax: asDuration},
-	{Name: "image-credential-provider-bin-dir", syntax: asString},
-	{Name: "image-credential-provider-config", syntax: asString},
-	{Name: "kubeconfig", syntax: asString},
-	{Name: "lock-file", syntax: asString},
-	{Name: "maximum-dead-containers", syntax: asInt32},
-	{Name: "maximum-dead-containers-per-container", syntax: asInt32},
-	{Name: "minimum-container-ttl-duration", syntax: asDuration},
-	{Name: "node-ip", syntax: asString},
-	{Name: "node-labels", syntax: asLabels},
-	{Name: "root-dir", syntax: asString},
-	{Name: "runtime-cgroups", syntax: asString},
-	{Name: "seccomp-default", syntax: asBool, Since: 22},
-	{Name: "vmodule", syntax: asModules},
+// plainFlags set no field. --seccomp-default and --vmodule only add to theirs. Those that are gone come last, oldest first.
+var plainFlags = slices.Concat(
+	named(Flag{syntax: asString},
+		"bootstrap-kubeconfig", "cert-dir", "cloud-provider", "config", "experimental-mounter-path", "hostname-override",
+		"image-credential-provider-bin-dir", "image-credential-provider-config", "kubeconfig", "lock-file", "node-ip",
+		"root-dir", "runtime-cgroups"),
+	named(Flag{syntax: asString, Since: 28}, "config-dir"),
+	named(Flag{syntax: asBool}, "exit-on-lock-contention", "experimental-allocatable-ignore-eviction"),
+	named(Flag{syntax: asDuration}, "housekeeping-interval", "minimum-container-ttl-duration"),
+	named(Flag{syntax: asInt32}, "maximum-dead-containers", "maximum-dead-containers-per-container"),
+	named(Flag{syntax: asLabels}, "node-labels"),
+	named(Flag{syntax: asBool, Since: 22}, "seccomp-default"),
+	named(Flag{syntax: asModules}, "vmodule"),
+	named(Flag{syntax: asFloat, Removed: 22, instead: noSuccessor}, "chaos-chance"),
+	named(Flag{syntax: asBool, Removed: 22, instead: noSuccessor}, "redirect-container-streaming"),
+	named(Flag{syntax: asString, Removed: 23, instead: "Use --bootstrap-kubeconfig."}, "experimental-bootstrap-kubeconfig"),
+	named(Flag{syntax: asString, Removed: 23, instead: "Remove it, and keep the profiles in the seccomp directory under --root-dir."}, "seccomp-profile-root"),
+	named(Flag{syntax: asString, Removed: 24, instead: runtimeNetworks},
+		"cni-bin-dir", "cni-cache-dir", "cni-conf-dir", "network-plugin", "non-masquerade-cidr"),
+	named(Flag{syntax: asInt32, Removed: 24, instead: runtimeNetworks}, "network-plugin-mtu"),
+	named(Flag{syntax: asString, Removed: 24, instead: noDockershim},
+		"docker", "docker-endpoint", "docker-env-metadata-whitelist", "docker-root", "docker-tls-ca", "docker-tls-cert",
+		"docker-tls-key", "experimental-dockershim-root-directory"),
+	named(Flag{syntax: asBool, Removed: 24, instead: noDockershim}, "docker-only", "docker-tls"),
+	named(Flag{syntax: asDuration, Removed: 24, instead: noDockershim}, "image-pull-progress-deadline"),
+	named(Flag{syntax: asString, Removed: 24, instead: "Remove it, and put the settings in kubelet.config."}, "dynamic-config-dir"),
+	named(Flag{syntax: asBool, Removed: 24, instead: noSuccessor},
+		"experimental-check-node-capabilities-before-mount", "experimental-logging-sanitization",
+		"really-crash-for-testing"),
+	named(Flag{syntax: asBool, Removed: 25, instead: "Use --kernel-memcg-notification."}, "experimental-kernel-memcg-notification"),
+	named(Flag{syntax: asBool, Removed: 26, instead: noKlog},
+		"add-dir-header", "one-output", "skip-headers", "skip-log-headers", "alsologtostderr", "logtostderr"),
+	named(Flag{syntax: asString, Removed: 26, instead: noKlog}, "log-backtrace-at", "log-dir", "log-file", "stderrthreshold"),
+	named(Flag{syntax: asUint64, Removed: 26, instead: noKlog}, "log-file-max-size"),
+	named(Flag{syntax: asString, Removed: 27, instead: "Remove it. --container-runtime-endpoint alone chooses the runtime."}, "container-runtime"),
+	named(Flag{syntax: asString, Removed: 27, instead: noSuccessor}, "master-service-namespace"),
+	named(Flag{syntax: asString, Removed: 30, instead: "Use a credential provider, with --image-credential-provider-config."}, "azure-container-registry-config"),
+	named(Flag{syntax: asBool, Removed: 31, instead: noSuccessor}, "keep-terminated-pod-volumes"),
+	named(Flag{syntax: asString, Removed: 34, instead: "Remove it, and give the file to the cloud controller manager."}, "cloud-config"),
+	named(Flag{syntax: asBool, Removed: 34, instead: "Use --register-with-taints to keep pods off a new node."}, "register-schedulable"),
+	named(Flag{syntax: asString, Removed: 35, instead: "Remove it, and set the sandbox image in the container runtime's configuration."}, "pod-infra-container-image"),
+	named(Flag{syntax: asInt64, Removed: 37, instead: noCadvisor}, "application-metrics-count-limit"),
+	named(Flag{syntax: asString, Removed: 37, instead: noCadvisor},
+		"boot-id-file", "container-hints", "containerd", "containerd-namespace", "event-storage-age-limit",
+		"event-storage-event-limit", "machine-id-file", "storage-driver-db", "storage-driver-host",
+		"storage-driver-password", "storage-driver-table", "storage-driver-user"),
+	named(Flag{syntax: asBool, Removed: 37, instead: noCadvisor}, "enable-load-reader", "log-cadvisor-usage", "storage-driver-secure"),
+	named(Flag{syntax: asDuration, Removed: 37, instead: noCadvisor}, "global-housekeeping-interval", "storage-driver-buffer-duration"),
+)
 
-	// Flags alone that are gone, oldest first.
-	{Name: "chaos-chance", syntax: asFloat, Removed: 22, instead: noSuccessor},
-	{Name: "redirect-container-streaming", syntax: asBool, Removed: 22, instead: noSuccessor},
-	{Name: "experimental-bootstrap-kubeconfig", syntax: asString, Removed: 23, instead: "Use --bootstrap-kubeconfig."},
-	{Name: "seccomp-profile-root", syntax: asString, Removed: 23, instead: "Remove it, and keep the profiles in the seccomp directory under --root-dir."},
-	{Name: "cni-bin-dir", syntax: asString, Removed: 24, instead: runtimeNetworks},
-	{Name: "cni-cache-dir", syntax: asString, Removed: 24, instead: runtimeNetworks},
-	{Name: "cni-conf-dir", syntax: asString, Removed: 24, instead: runtimeNetworks},
-	{Name: "network-plugin", syntax: asString, Removed: 24, instead: runtimeNetworks},
-	{Name: "network-plugin-mtu", syntax: asInt32, Removed: 24, instead: runtimeNetworks},
-	{Name: "non-masquerade-cidr", syntax: asString, Removed: 24, instead: runtimeNetworks},
-	{Name: "docker", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "docker-endpoint", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "docker-env-metadata-whitelist", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "docker-only", syntax: asBool, Removed: 24, instead: noDockershim},
-	{Name: "docker-root", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "docker-tls", syntax: asBool, Removed: 24, instead: noDockershim},
-	{Name: "docker-tls-ca", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "docker-tls-cert", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "docker-tls-key", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "experimental-dockershim-root-directory", syntax: asString, Removed: 24, instead: noDockershim},
-	{Name: "image-pull-progress-deadline", syntax: asDuration, Removed: 24, instead: noDockershim},
-	{Name: "dynamic-config-dir", syntax: asString, Removed: 24, instead: "Remove it, and put the settings in kubelet.config."},
-	{Name: "experimental-check-node-capabilities-before-mount", syntax: asBool, Removed: 24, instead: noSuccessor},
-	{Name: "experimental-logging-sanitization", syntax: asBool, Removed: 24, instead: noSuccessor},
-	{Name: "really-crash-for-testing", syntax: asBool, Removed: 24, instead: noSuccessor},
-	{Name: "experimental-kernel-memcg-notification", syntax: asBool, Removed: 25, instead: "Use --kernel-memcg-notification."},
-	{Name: "add-dir-header", syntax: asBool, Removed: 26, instead: noKlog},
-	{Name: "log-backtrace-at", syntax: asString, Removed: 26, instead: noKlog},
-	{Name: "log-dir", syntax: asString, Removed: 26, instead: noKlog},
-	{Name: "one-output", syntax: asBool, Removed: 26, instead: noKlog},
-	{Name: "skip-headers", syntax: asBool, Removed: 26, instead: noKlog},
-	{Name: "skip-log-headers", syntax: asBool, Removed: 26, instead: noKlog},
-	{Name: "alsologtostderr", syntax: asBool, Removed: 26, instead: noKlog},
-	{Name: "log-file", syntax: asString, Removed: 26, instead: noKlog},
-	{Name: "log-file-max-size", syntax: asUint64, Removed: 26, instead: noKlog},
-	{Name: "logtostderr", syntax: asBool, Removed: 26, instead: noKlog},
-	{Name: "stderrthreshold", syntax: asString, Removed: 26, instead: noKlog},
-	{Name: "container-runtime", syntax: asString, Removed: 27, instead: "Remove it. --container-runtime-endpoint alone chooses the runtime."},
-	{Name: "master-service-namespace", syntax: asString, Removed: 27, instead: noSuccessor},
-	{Name: "azure-container-registry-config", syntax: asString, Removed: 30, instead: "Use a credential provider, with --image-credential-provider-config."},
-	{Name: "keep-terminated-pod-volumes", syntax: asBool, Removed: 31, instead: noSuccessor},
-	{Name: "cloud-config", syntax: asString, Removed: 34, instead: "Remove it, and give the file to the cloud controller manager."},
-	{Name: "register-schedulable", syntax: asBool, Removed: 34, instead: "Use --register-with-taints to keep pods off a new node."},
-	{Name: "pod-infra-container-image", syntax: asString, Removed: 35, instead: "Remove it, and set the sandbox image in the container runtime's configuration."},
-	{Name: "application-metrics-count-limit", syntax: asInt64, Removed: 37, instead: noCadvisor},
-	{Name: "boot-id-file", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "container-hints", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "containerd", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "containerd-namespace", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "enable-load-reader", syntax: asBool, Removed: 37, instead: noCadvisor},
-	{Name: "event-storage-age-limit", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "event-storage-event-limit", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "global-housekeeping-interval", syntax: asDuration, Removed: 37, instead: noCadvisor},
-	{Name: "log-cadvisor-usage", syntax: asBool, Removed: 37, instead: noCadvisor},
-	{Name: "machine-id-file", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "storage-driver-buffer-duration", syntax: asDuration, Removed: 37, instead: noCadvisor},
-	{Name: "storage-driver-db", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "storage-driver-host", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "storage-driver-password", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "storage-driver-secure", syntax: asBool, Removed: 37, instead: noCadvisor},
-	{Name: "storage-driver-table", syntax: asString, Removed: 37, instead: noCadvisor},
-	{Name: "storage-driver-user", syntax: asString, Removed: 37, instead: noCadvisor},
+func named(like Flag, names ...string) (all []Flag) {
+	for _, like.Name = range names {
+		all = append(all, like)
+	}
+	return all
 }

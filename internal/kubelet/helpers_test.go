@@ -24,7 +24,11 @@ func decode(t *testing.T, text string) ([]Entry, diag.Report) {
 	t.Helper()
 	root, err := yamltree.Parse([]byte(text), 0)
 	require.NoError(t, err)
-	return Decode(root, "node.yaml")
+	var report diag.Report
+	f := yamltree.Top(root, "node.yaml", &report)
+	f.Key = "kubelet.config"
+	entries := Decode(f)
+	return entries, report
 }
 
 // wanted returns what a user asks for with this kubelet.config and these kubelet.args.

@@ -32,22 +32,22 @@ type PriorityPeriod struct {
 	Period   time.Duration
 }
 
+// priorityItem is a PriorityPeriod as a file holds it.
+type priorityItem struct {
+	Priority int32 `json:"priority"`
+	Seconds  int64 `json:"shutdownGracePeriodSeconds"`
+}
+
 // longestPeriod keeps absurd periods, and their sums, from overflowing.
 const longestPeriod = 100 * 365 * 24 * time.Hour
 
 // PeriodsOf returns the periods that the entries set.
 func PeriodsOf(entries []Entry) Periods {
-	p := Periods{
-		Total:    valueAt(entries, KeyGracePeriod).duration(),
-		Critical: valueAt(entries, KeyCriticalPeriod).duration(),
-	}
-	for _, item := range valueAt(entries, KeyPeriodsByPriority).list() {
-		fields, _ := item.(map[string]any)
-		priority, _ := fields["priority"].(int64)
-		seconds, _ := fields["shutdownGracePeriodSeconds"].(int64)
+	set := latest(entries)
+	p := Periods{Total: set.value(KeyGracePeriod).duration(), Critical: set.value(KeyCriticalPeriod).duration()}
+	for _, item := range listOf[priorityItem](set.value(KeyPeriodsByPriority)) {
 		const most = int64(longestPeriod / time.Second)
-		period := time.Duration(min(max(seconds, -most), most)) * time.Second
-		p.ByPriority = append(p.ByPriority, PriorityPeriod{Priority: int32(priority), Period: period})
+		p.ByPriority = append(p.ByPriority, PriorityPeriod{item.Priority, time.Duration(min(max(item.Seconds, -most), most)) * time.Second})
 	}
 	return p
 }
@@ -73,12 +73,9 @@ func (p Periods) Entries(v Version, place diag.Place) []Entry {
 	if len(p.ByPriority) == 0 && !v.hasField(KeyPeriodsByPriority) {
 		return entries
 	}
-	list := []map[string]int64{}
+	list := []priorityItem{}
 	for _, group := range p.ByPriority {
-		list = append(list, map[string]int64{
-			"priority":                   int64(group.Priority),
-			"shutdownGracePeriodSeconds": int64(group.Period / time.Second),
-		})
+		list = append(list, priorityItem{group.Priority, int64(group.Period / time.Second)})
 	}
 	return append(entries, Entry{Key: KeyPeriodsByPriority, Value: ValueOf(list), Place: place})
 }

@@ -1,7 +1,7 @@
 package kubelet
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"strings"
 
@@ -57,10 +57,8 @@ func (s *Shape) scalar(node *yaml.Node) (any, bool) {
 	case KindFloat:
 		_, ok := value.(float64)
 		return value, ok || isInt
-	case KindDuration:
-		return asDuration.parse(node.Value)
-	case KindDurationOrNanos:
-		if isInt {
+	case KindDuration, KindDurationOrNanos:
+		if isInt && s.Kind == KindDurationOrNanos {
 			return n, true
 		}
 		return asDuration.parse(node.Value)
@@ -71,44 +69,28 @@ func (s *Shape) scalar(node *yaml.Node) (any, bool) {
 	}
 }
 
-// mismatch says why a node does not fit the shape, and how to mend that.
-func (s *Shape) mismatch(node *yaml.Node, secret bool) (cause, fix string) {
-	got := fmt.Sprintf("%.60q", node.Value)
-	switch {
-	case node.Kind == yaml.MappingNode:
-		got = "a mapping"
-	case node.Kind == yaml.SequenceNode:
-		got = "a list"
-	case secret:
-		got = "the value"
+// mismatch says why a node in the leaf with this key does not fit the shape, and how to mend that.
+func (s *Shape) mismatch(node *yaml.Node, key string) (cause, fix string) {
+	got := cmp.Or(map[yaml.Kind]string{yaml.MappingNode: "a mapping", yaml.SequenceNode: "a list"}[node.Kind], quote(node.Value, key))
+	kind := kindNames[s.Kind]
+	if s.Kind == KindStruct {
+		kind.example = "{" + s.fieldNames()[0] + ": ...}"
 	}
-	want, example := s.describe()
-	fix = "Write it like " + example + "."
 	if _, fits := s.scalar(&yaml.Node{Kind: node.Kind, Value: node.Value}); fits {
-		fix = "Remove the quotes."
+		return got + " is not " + kind.name, "Remove the quotes."
 	}
-	return got + " is not " + want, fix
+	return got + " is not " + kind.name, "Write it like " + kind.example + "."
 }
 
-func (s *Shape) describe() (want, example string) {
-	switch s.Kind {
-	case KindBool:
-		return "true or false", "true"
-	case KindInt:
-		return "a whole number that fits this field", "58"
-	case KindFloat:
-		return "a number", "0.9"
-	case KindDuration, KindDurationOrNanos:
-		return "a duration", "45s or 2m30s, with a unit"
-	case KindQuantity:
-		return "a quantity", "500Mi or 1G"
-	case KindList:
-		return "a list", "[first, second]"
-	case KindMap:
-		return "a mapping", "{key: value}"
-	case KindStruct:
-		return "a mapping", "{" + s.fieldNames()[0] + ": ...}"
-	default:
-		return "text", `"this", in quotes`
-	}
+var kindNames = [...]struct{ name, example string }{
+	KindString:          {"text", `"this", in quotes`},
+	KindBool:            {"true or false", "true"},
+	KindInt:             {"a whole number that fits this field", "58"},
+	KindFloat:           {"a number", "0.9"},
+	KindDuration:        {"a duration", "45s or 2m30s, with a unit"},
+	KindDurationOrNanos: {"a duration", "45s or 2m30s, with a unit"},
+	KindQuantity:        {"a quantity", "500Mi or 1G"},
+	KindList:            {"a list", "[first, second]"},
+	KindMap:             {"a mapping", "{key: value}"},
+	KindStruct:          {name: "a mapping"},
 }

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"maps"
 	"path"
 	"slices"
 
@@ -24,35 +25,52 @@ type Resolved struct {
 // Effective returns what is set explicitly and wins, sorted by key. Each field has the value that /configz
 // shows, except that /configz leaves out most zeros. A flag that has no field in this version is keyed by its name.
 func (s Setup) Effective() []Resolved {
-	stack := s.files()
-	for _, e := range assignments(s.Args) {
-		flag, _ := flagNamed(e.Arg.Name)
-		switch {
-		case e.flagOnly():
-		case !s.Version.hasField(e.Key):
+	st, flagged := s.files(), assignments(s.Args)
+	for _, e := range flagged {
+		if flag, _ := flagNamed(e.Arg.Name); !e.flagOnly() && !s.Version.hasField(e.Key) {
 			text := e.Arg.Value
 			if flag.syntax == asDuration {
 				text = e.Value.String()
 			}
 			e.Key, e.Value = e.name(), ValueOf(text)
-		case flag.replacesMap():
-			stack.hide(e, func(lower Entry) bool { return !lower.fromFlag() && under(lower.Key, flag.Field) })
 		}
-		stack.set(s.Version.encode(e))
+		st.set(s.Version.encode(e))
 	}
-	return stack.resolve()
+	// The keys of a map that a flag replaces are listed under the first key that the flag sets.
+	discarded, done := map[string][]Entry{}, map[string]bool{}
+	for _, e := range flagged {
+		if flag, _ := flagNamed(e.Arg.Name); flag.replacesMap() && !done[flag.Name] && st[e.Key] != nil && !e.flagOnly() {
+			done[flag.Name] = true
+			for _, key := range st.keys(flag.Field) {
+				if !st.top(key).fromFlag() {
+					discarded[e.Key] = append(discarded[e.Key], st[key]...)
+					delete(st, key)
+				}
+			}
+		}
+	}
+	var resolved []Resolved
+	for _, e := range st.winners() {
+		if s := shapeAt(e.Key); e.Value == emptyMap && s != nil && s.Kind == KindStruct {
+			continue // defaults fill it
+		}
+		shadows := slices.Concat(discarded[e.Key], st[e.Key][:len(st[e.Key])-1])
+		slices.Reverse(shadows)
+		resolved = append(resolved, Resolved{e, shadows})
+	}
+	return resolved
 }
 
 // Lookup returns the entry that wins for a key. A flag is found by its field even in a version that lacks the field.
 func (s Setup) Lookup(key string) (Entry, bool) {
-	if e, ok := find(winners(s.Effective()), key); ok {
+	if e, ok := winners(s.Effective()).find(key); ok {
 		return e, true
 	}
-	return find(Entries(s.Args), key)
+	return sorted(Entries(s.Args)).find(key)
 }
 
-func winners(resolved []Resolved) []Entry {
-	entries := make([]Entry, len(resolved))
+func winners(resolved []Resolved) sorted {
+	entries := make(sorted, len(resolved))
 	for i, r := range resolved {
 		entries[i] = r.Entry
 	}
@@ -79,8 +97,8 @@ func (s Setup) mainEntries() []Entry {
 }
 
 // files merges the --config file and the drop-ins, in the way of the version.
-func (s Setup) files() *stack {
-	v, st := s.Version, &stack{}
+func (s Setup) files() stack {
+	v, st := s.Version, stack{}
 	for _, e := range s.mainEntries() {
 		if v.hasField(e.Key) && !v.defaults(e) {
 			st.set(e)
@@ -89,19 +107,18 @@ func (s Setup) files() *stack {
 	if v.before(28) {
 		return st
 	}
-	fromMain := slices.Clone(st.live)
+	main := maps.Clone(st)
 	for _, file := range s.DropIns {
-		if v == 28 {
-			st.remove(hasDefault) // each drop-in is filled with defaults, which then count as set
+		if v == 28 { // each drop-in is filled with defaults, which then count as set
+			maps.DeleteFunc(st, func(key string, _ []Entry) bool { return hasDefault(key) })
 		}
 		for _, e := range file.Entries {
-			inside := func(lower Entry) bool { return under(lower.Key, e.Key) }
 			switch {
 			case !v.hasField(e.Key), v == 28 && e.Value.isZero(), e.Key == keyResolvConf && v.dropInsMissResolvConf():
 			case e.Value == Null && v.before(32): // it undoes earlier drop-ins, but cannot reach the --config file
-				st.remove(func(lower Entry) bool { return inside(lower) && !slices.Contains(fromMain, lower) })
+				st.reset(e.Key, main)
 			case e.Value == Null, v.defaults(e) && !v.before(32):
-				st.remove(inside)
+				st.reset(e.Key, nil)
 			default:
 				st.set(e)
 			}
@@ -110,51 +127,50 @@ func (s Setup) files() *stack {
 	return st
 }
 
-func hasDefault(e Entry) bool {
-	return shapeAt(e.Key).pointer || slices.Contains(zeroMeansDefault, e.Key) || e.Key == keyEnforce
+func hasDefault(key string) bool {
+	return shapeAt(key).pointer || slices.Contains(zeroMeansDefault, key) || key == keyEnforce
 }
 
-// stack holds assignments, lowest first. The last of a key wins.
-type stack struct {
-	live   []Entry
-	hidden []Resolved // entries that a flag discarded along with their map, under the entry that did so
-}
+// stack holds the assignments of each key, lowest first.
+type stack map[string][]Entry
 
-func (st *stack) set(e Entry) { st.live = append(st.live, e) }
+func (st stack) set(e Entry)          { st[e.Key] = append(st[e.Key], e) }
+func (st stack) top(key string) Entry { return st[key][len(st[key])-1] }
 
-func (st *stack) remove(match func(Entry) bool) { st.live = slices.DeleteFunc(st.live, match) }
-
-func (st *stack) hide(by Entry, match func(Entry) bool) {
-	st.hidden = append(st.hidden, Resolved{by, filter(st.live, match)})
-	st.remove(match)
-}
-
-func (st *stack) resolve() []Resolved {
-	var resolved []Resolved
-	won := latest(st.live)
-	for _, e := range won {
-		if s := shapeAt(e.Key); e.Value == emptyMap && s != nil && s.Kind == KindStruct {
-			continue // defaults fill it
-		}
-		var lower []Entry
-		for _, h := range st.hidden {
-			lower = append(lower, filter(h.Shadows, func(shadow Entry) bool {
-				_, stillSet := find(won, shadow.Key)
-				return shadow.Key == e.Key || !stillSet && h.Key == e.Key
-			})...)
-		}
-		lower = append(lower, filter(st.live, func(other Entry) bool { return other.Key == e.Key })...)
-		slices.Reverse(lower)
-		resolved = append(resolved, Resolved{e, append([]Entry(nil), lower[1:]...)})
+// keys returns root, if it is set, and the keys inside it.
+func (st stack) keys(root string) []string {
+	keys := []string{root}
+	if shapeAt(root).nested() { // few keys are, which keeps a file of nulls linear
+		keys = slices.Sorted(maps.Keys(st))
 	}
-	return resolved
+	return slices.DeleteFunc(keys, func(key string) bool { return st[key] == nil || !under(key, root) })
+}
+
+// reset puts root, and all inside it, back to what base has.
+func (st stack) reset(root string, base stack) {
+	for _, key := range st.keys(root) {
+		if st[key] = slices.Clip(base[key]); st[key] == nil {
+			delete(st, key)
+		}
+	}
+}
+
+func (st stack) winners() sorted {
+	var entries []Entry
+	for key := range st {
+		entries = append(entries, st.top(key))
+	}
+	return latest(entries)
 }
 
 // MergedCopy returns a whole --config file that means what Main with fields as a drop-in means from 1.32 on.
 func (s Setup) MergedCopy(fields []Entry) []Entry {
-	entries := s.mainEntries()
+	st, main, ours := stack{}, latest(s.mainEntries()), latest(fields)
+	for _, e := range main {
+		st.set(e)
+	}
 	restate := func(key string, value Value) {
-		entries = append(entries, Entry{Key: key, Value: value, Place: diag.In("kubelet default")})
+		st.set(Entry{Key: key, Value: value, Place: diag.In("kubelet default")})
 	}
 	if s.Main == nil { // these have other defaults as soon as there is a --config
 		restate("authentication.anonymous.enabled", "true")
@@ -166,13 +182,13 @@ func (s Setup) MergedCopy(fields []Entry) []Entry {
 		}
 	}
 	// A file's defaults depend on what else it sets. A drop-in comes too late to change them.
-	if len(within(fields, keyEvictionHard)) > 0 && len(within(entries, keyEvictionHard)) == 0 {
+	if len(ours.within(keyEvictionHard)) > 0 && len(st.keys(keyEvictionHard)) == 0 {
 		for _, e := range s.Version.defaultThresholds() {
 			restate(e.Key, e.Value)
 		}
 	}
-	if !valueAt(fields, keyUpdateFrequency).isZero() && valueAt(entries, keyReportFrequency).isZero() {
-		if inherited := valueAt(entries, keyUpdateFrequency); inherited.isZero() {
+	if !ours.value(keyUpdateFrequency).isZero() && main.value(keyReportFrequency).isZero() {
+		if inherited := main.value(keyUpdateFrequency); inherited.isZero() {
 			restate(keyReportFrequency, `"5m0s"`)
 		} else {
 			restate(keyReportFrequency, inherited)
@@ -180,10 +196,10 @@ func (s Setup) MergedCopy(fields []Entry) []Entry {
 	}
 	for _, e := range fields {
 		if e.Value == Null {
-			entries = filter(entries, func(lower Entry) bool { return !under(lower.Key, e.Key) })
+			st.reset(e.Key, nil)
 		} else {
-			entries = append(entries, e.resolved("/"))
+			st.set(e.resolved("/"))
 		}
 	}
-	return latest(entries)
+	return st.winners()
 }

@@ -91,17 +91,17 @@ func shapeOf(typ string) *Shape {
 	return &s
 }
 
-// child returns the shape of a struct's field or a map's value, or nil.
+// child returns the shape of a struct's field, or of what a map or list holds. An unknown field, and all in it, has none.
 func (s *Shape) child(name string) *Shape {
-	if s.Kind == KindMap {
-		return s.Elem
+	if s == nil {
+		return nil
 	}
-	return s.Fields[name]
+	return cmp.Or(s.Elem, s.Fields[name])
 }
 
 func (s *Shape) nested() bool { return s != nil && (s.Kind == KindStruct || s.Kind == KindMap) }
 
-func (s *Shape) fieldNames() []string { return slices.Sorted(maps.Keys(s.Fields)) }
+func (s *Shape) fieldNames() []string { return slices.Sorted(maps.Keys(cmp.Or(s, &Shape{}).Fields)) }
 
 // locate splits a key into its path, and returns the shape at its end, or nil for an unknown field.
 // It takes the types to do so, as a map's keys may have dots of their own.

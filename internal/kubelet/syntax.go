@@ -2,6 +2,8 @@ package kubelet
 
 import (
 	"encoding/csv"
+	"fmt"
+	"maps"
 	"math"
 	"net"
 	"slices"
@@ -172,44 +174,111 @@ func parseHeaders(text string) (map[string]any, bool) {
 	return headers, true
 }
 
+// Taint is an item of registerWithTaints. Its fields are in the order of their names, as in every Value.
+type Taint struct {
+	Effect    string `json:"effect"`
+	Key       string `json:"key"`
+	TimeAdded string `json:"timeAdded,omitempty"` // for the control plane to set
+	Value     string `json:"value,omitempty"`
+}
+
 var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
 
-func parseTaints(text string) ([]any, bool) {
-	taints := []any{}
-	if text == "" {
-		return taints, true
-	}
+func (t Taint) valid() bool {
+	return validLabel(t.Key, t.Value) && slices.Contains(taintEffects, t.Effect) && t.TimeAdded == ""
+}
+
+// String returns the taint as --register-with-taints takes it.
+func (t Taint) String() string { return strings.TrimSuffix(t.Key+"="+t.Value, "=") + ":" + t.Effect }
+
+func parseTaints(text string) ([]Taint, bool) {
+	taints := []Taint{}
 	for spec := range strings.SplitSeq(text, ",") {
 		pair, effect, _ := strings.Cut(spec, ":")
 		key, value, _ := strings.Cut(pair, "=")
-		if !validLabel(key, value) || !slices.Contains(taintEffects, effect) {
+		if taint := (Taint{Effect: effect, Key: key, Value: value}); taint.valid() {
+			taints = append(taints, taint)
+		} else if text != "" {
 			return nil, false
 		}
-		taint := map[string]any{"key": key, "effect": effect}
-		if value != "" {
-			taint["value"] = value
-		}
-		taints = append(taints, taint)
 	}
 	return taints, true
+}
+
+// memoryReservation is an item of reservedMemory.
+type memoryReservation struct {
+	Limits map[string]string `json:"limits"`
+	Node   int32             `json:"numaNode"`
+}
+
+func (m memoryReservation) String() string {
+	pairs := formatEach(slices.Sorted(maps.Keys(m.Limits)), func(name string) string { return name + "=" + m.Limits[name] })
+	return fmt.Sprintf("%d:%s", m.Node, strings.Join(pairs, ","))
+}
+
+func reservableMemory(name string) bool {
+	return name == "memory" || strings.HasPrefix(name, "hugepages-")
 }
 
 func parseMemory(text string) (any, bool) {
 	if text == "" {
 		return nil, true
 	}
-	var reservations []any
+	var reservations []memoryReservation
 	for spec := range strings.SplitSeq(text, ";") {
 		number, pairs, _ := strings.Cut(spec, ":")
 		node, err := strconv.ParseInt(number, 10, 32)
 		limits, ok := parsePairs(strings.Split(pairs, ","), "=", asQuantity)
-		for name := range limits {
-			ok = ok && (name == "memory" || strings.HasPrefix(name, "hugepages-"))
+		reservation := memoryReservation{map[string]string{}, int32(node)}
+		for name, amount := range limits {
+			reservation.Limits[name], ok = fmt.Sprint(amount), ok && reservableMemory(name)
 		}
 		if err != nil || !ok {
 			return nil, false
 		}
-		reservations = append(reservations, map[string]any{"numaNode": node, "limits": limits})
+		reservations = append(reservations, reservation)
 	}
 	return reservations, true
+}
+
+// format undoes parse, for the entries that one flag sets. Some values take more than one use of their flag.
+func (f Flag) format(entries []Entry) []string {
+	var parts []string
+	for _, e := range entries {
+		switch key, inMap := strings.CutPrefix(e.Key, f.Field+"."); {
+		case f.syntax == asTaints:
+			parts = formatEach(listOf[Taint](e.Value), Taint.String)
+		case f.syntax == asMemory: // before 1.24, a use holds one NUMA node
+			return formatEach(listOf[memoryReservation](e.Value), memoryReservation.String)
+		case f.syntax == asList:
+			parts = formatEach(listOf[string](e.Value), quoteCSV)
+		case e.Value == emptyMap:
+		case !inMap:
+			parts = append(parts, e.Value.String())
+		case f.syntax == asHeaders:
+			parts = append(parts, formatEach(listOf[string](e.Value), func(value string) string { return key + ":" + value })...)
+		case f.syntax == asThresholds:
+			parts = append(parts, key+"<"+e.Value.String())
+		default:
+			parts = append(parts, key+"="+e.Value.String())
+		}
+	}
+	if f.syntax == asOnePair {
+		return parts
+	}
+	return []string{strings.Join(parts, ",")}
+}
+
+func formatEach[T any](items []T, format func(T) string) (texts []string) {
+	for _, item := range items {
+		texts = append(texts, format(item))
+	}
+	return texts
+}
+
+func quoteCSV(text string) string {
+	if text == "" || strings.ContainsAny(text, `,"`) {
+		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return text
 }

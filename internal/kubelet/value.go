@@ -79,8 +79,9 @@ func withNumbers(tree any) any {
 	return tree
 }
 
-func (v Value) list() []any {
-	items, _ := v.tree().([]any)
+// listOf decodes a list. An item of another type, which only a host's file can hold, is left zero.
+func listOf[T any](v Value) (items []T) {
+	_ = json.Unmarshal([]byte(v), &items)
 	return items
 }
 

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -12,38 +13,23 @@ import (
 )
 
 // Choices returns the values that a field, or each item of a list, is limited to. It is nil for most keys.
-func Choices(key string) []string {
-	switch key {
-	case "authorization.mode":
-		return []string{"AlwaysAllow", "Webhook"}
-	case "cgroupDriver":
-		return []string{"cgroupfs", "systemd"}
-	case "configMapAndSecretChangeDetectionStrategy":
-		return []string{"Get", "Cache", "Watch"}
-	case "cpuManagerPolicy":
-		return []string{"none", "static"}
-	case keyEnforce:
-		return []string{"none", "pods", "kube-reserved", "system-reserved", "kube-reserved-compressible", "system-reserved-compressible"}
-	case "hairpinMode":
-		return []string{"promiscuous-bridge", "hairpin-veth", "none"}
-	case "imagePullCredentialsVerificationPolicy":
-		return []string{"NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify"}
-	case "logging.format":
-		return []string{"text", "json"}
-	case "memoryManagerPolicy":
-		return []string{"None", "Static"}
-	case "memoryReservationPolicy":
-		return []string{"None", "TieredReservation"}
-	case "memorySwap.swapBehavior":
-		return []string{"NoSwap", "LimitedSwap", "UnlimitedSwap"}
-	case "tlsMinVersion":
-		return []string{"VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"}
-	case "topologyManagerPolicy":
-		return []string{"none", "best-effort", "restricted", "single-numa-node"}
-	case "topologyManagerScope":
-		return []string{"container", "pod"}
-	}
-	return nil
+func Choices(key string) []string { return slices.Clone(choices[key]) }
+
+var choices = map[string][]string{
+	"authorization.mode": {"AlwaysAllow", "Webhook"},
+	"cgroupDriver":       {"cgroupfs", "systemd"},
+	"configMapAndSecretChangeDetectionStrategy": {"Get", "Cache", "Watch"},
+	"cpuManagerPolicy":                          {"none", "static"},
+	keyEnforce:                                  {"none", "pods", "kube-reserved", "system-reserved", "kube-reserved-compressible", "system-reserved-compressible"},
+	"hairpinMode":                               {"promiscuous-bridge", "hairpin-veth", "none"},
+	"imagePullCredentialsVerificationPolicy":    {"NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify"},
+	"logging.format":                            {"text", "json"},
+	"memoryManagerPolicy":                       {"None", "Static"},
+	"memoryReservationPolicy":                   {"None", "TieredReservation"},
+	"memorySwap.swapBehavior":                   {"NoSwap", "LimitedSwap", "UnlimitedSwap"},
+	"tlsMinVersion":                             {"VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"},
+	"topologyManagerPolicy":                     {"none", "best-effort", "restricted", "single-numa-node"},
+	"topologyManagerScope":                      {"container", "pod"},
 }
 
 // MapKeys returns the keys that a map is limited to, or nil.
@@ -65,11 +51,16 @@ func checkValue(e Entry) (cause, fix string) {
 	if e.Value == Null || e.Value == emptyMap {
 		return "", ""
 	}
-	if choices := Choices(e.Key); choices != nil {
-		return checkChoice(e.Value, choices)
+	text, want := e.Value.String(), ""
+	if known := choices[e.Key]; known != nil && !e.Value.isZero() {
+		given := listOf[string](e.Value)
+		if given == nil {
+			given = []string{text}
+		}
+		if i := slices.IndexFunc(given, func(item string) bool { return !slices.Contains(known, item) }); i >= 0 {
+			return "the kubelet cannot take " + quote(given[i], e.Key), suggest(given[i], known)
+		}
 	}
-	text := e.Value.String()
-	want := ""
 	switch field, _, _ := strings.Cut(e.Key, "."); field {
 	case "address", "healthzBindAddress":
 		if text != "" && net.ParseIP(text) == nil {
@@ -92,41 +83,20 @@ func checkValue(e Entry) (cause, fix string) {
 			want = asDuration.String()
 		}
 	case "registerWithTaints":
-		return checkTaints(e.Value)
+		for _, taint := range listOf[Taint](e.Value) {
+			if shown := ValueOf(taint); !taint.valid() {
+				if e.Secret() {
+					shown = "an item"
+				}
+				return fmt.Sprintf("%.80s is not a valid taint", shown),
+					"Give it a key, a value if it has one, and one of the effects " + strings.Join(taintEffects, ", ") + "."
+			}
+		}
 	}
 	if want == "" {
 		return "", ""
 	}
-	return fmt.Sprintf("the kubelet cannot take %.60q", text), "Give it " + want + "."
-}
-
-func checkChoice(value Value, choices []string) (cause, fix string) {
-	given, isList := value.tree().([]any)
-	if !isList && !value.isZero() {
-		given = []any{value.String()}
-	}
-	for _, item := range given {
-		if text := fmt.Sprint(item); !slices.Contains(choices, text) {
-			return fmt.Sprintf("the kubelet cannot take %.60q", text), suggest(text, choices)
-		}
-	}
-	return "", ""
-}
-
-func checkTaints(value Value) (cause, fix string) {
-	for _, taint := range value.list() {
-		if text := asTaints.formatItem(taint); !completeTaint(taint, text) {
-			return fmt.Sprintf("%.80s is not a valid taint", ValueOf(taint)),
-				"Give it a key, a value if it has one, and one of the effects " + strings.Join(taintEffects, ", ") + "."
-		}
-	}
-	return "", ""
-}
-
-// completeTaint reports whether text says all that the taint does, in a form that the kubelet takes.
-func completeTaint(taint any, text string) bool {
-	parsed, ok := parseTaints(text)
-	return ok && ValueOf(parsed[0]) == ValueOf(taint)
+	return "the kubelet cannot take " + quote(text, e.Key), "Give it " + want + "."
 }
 
 func isPercentage(text string) bool {
@@ -156,39 +126,26 @@ func reservedLabel(key string) bool {
 
 // Range returns the least and the most that a file may give an integer field of this shape.
 func (s *Shape) Range(key string) (low, high int64) {
-	low, high, bounded := bounds(key)
+	b, bounded := bounds[key]
 	switch {
 	case !bounded:
 		return s.Min, s.Max
 	case slices.Contains(zeroMeansDefault, key):
-		low = min(low, 0)
+		b.low = min(b.low, 0)
 	}
-	return low, min(high, s.Max)
+	return b.low, min(b.high, s.Max)
 }
 
-// bounds returns the range outside which a number makes the kubelet exit.
-func bounds(key string) (low, high int64, bounded bool) {
-	const unbounded = 1<<63 - 1
-	switch key {
-	case "port":
-		return 1, 65535, true
-	case "readOnlyPort", "healthzPort":
-		return 0, 65535, true
-	case "imageGCHighThresholdPercent", "imageGCLowThresholdPercent":
-		return 0, 100, true
-	case "oomScoreAdj":
-		return -1000, 1000, true
-	case "iptablesDropBit", "iptablesMasqueradeBit":
-		return 0, 31, true
-	case "nodeStatusMaxImages":
-		return -1, unbounded, true
-	case "eventBurst", "eventRecordQPS", "kubeAPIBurst", "kubeAPIQPS", "maxOpenFiles", "maxPods", "podsPerCore",
-		"registryBurst", "registryPullQPS":
-		return 0, unbounded, true
-	case keyParallelPulls, "containerLogMaxWorkers", "nodeLeaseDurationSeconds":
-		return 1, unbounded, true
-	case "containerLogMaxFiles":
-		return 2, unbounded, true
-	}
-	return 0, 0, false
+const unbounded = math.MaxInt64
+
+// bounds holds the range outside which a number makes the kubelet exit.
+var bounds = map[string]struct{ low, high int64 }{
+	"port": {1, 65535}, "readOnlyPort": {0, 65535}, "healthzPort": {0, 65535},
+	"imageGCHighThresholdPercent": {0, 100}, "imageGCLowThresholdPercent": {0, 100},
+	"iptablesDropBit": {0, 31}, "iptablesMasqueradeBit": {0, 31},
+	"oomScoreAdj": {-1000, 1000}, "nodeStatusMaxImages": {-1, unbounded}, "nodeLeaseDurationSeconds": {1, unbounded},
+	"eventBurst": {0, unbounded}, "eventRecordQPS": {0, unbounded}, "kubeAPIBurst": {0, unbounded}, "kubeAPIQPS": {0, unbounded},
+	"maxOpenFiles": {0, unbounded}, "maxPods": {0, unbounded}, "podsPerCore": {0, unbounded},
+	"registryBurst": {0, unbounded}, "registryPullQPS": {0, unbounded}, keyParallelPulls: {1, unbounded},
+	"containerLogMaxWorkers": {1, unbounded}, "containerLogMaxFiles": {2, unbounded},
 }

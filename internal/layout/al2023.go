@@ -168,6 +168,6 @@ func readNodeConfig(root rootfs.Root, file string) (nodeConfig, error) {
 			words = append(words, kubelet.Text{Text: word, Place: item.Place})
 		}
 	}
-	fields, _ := kubelet.Decode(&doc.Spec.Kubelet.Config, file) // its faults are not nodeboot's to refuse
+	fields := kubelet.Decode(yamltree.Top(&doc.Spec.Kubelet.Config, file, &diag.Report{})) // its faults are not nodeboot's to refuse
 	return nodeConfig{fields, kubelet.ParseCommandLine(words), doc.Spec.Containerd.BaseRuntimeSpec.Process.Rlimits}, nil
 }
