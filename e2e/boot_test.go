@@ -3,12 +3,17 @@
 package e2e
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/internal/userdata"
+	"github.com/nodeboot/nodeboot/internal/userdata/userdatatest"
 )
 
 // firstBootStory is all of TestFirstBoot by default. With e2e_all, that test goes on with the same guest.
@@ -32,6 +37,23 @@ func firstBootStory(t *testing.T) *guest.Guest {
 		assert.Zero(t, status.Code, "%s", status)
 		assertBootVerified(t, g, "cloud-init")
 		assert.Empty(t, g.Sh("systemctl enable --no-reload nodeboot 2>&1"), "links that the image lacks")
+	})
+
+	g.Step("cloud-init skips exactly the user-data that nodeboot warns of", func(t *testing.T) {
+		samples := userdatatest.Samples()
+		var names, paths []string
+		for name, sample := range samples {
+			path := fmt.Sprintf("/run/sample-%d", len(paths))
+			g.WriteFile(path, sample.Data)
+			names, paths = append(names, name), append(paths, path)
+		}
+		g.WriteFile("/run/probe.py", userdatatest.Probe)
+		verdicts := strings.Fields(g.Sh("python3 /run/probe.py " + strings.Join(paths, " ")))
+		require.Len(t, verdicts, len(names))
+		for i, name := range names {
+			_, report := userdata.Unwrap(name, []byte(samples[name].Data))
+			assert.Equal(t, verdicts[i] == "skipped", slices.ContainsFunc(report, userdata.IsSkippedByCloudInit), "%s: %s", name, verdicts[i])
+		}
 	})
 
 	g.Step("another instance with bad user-data has the image's settings", func(t *testing.T) {

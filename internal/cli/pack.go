@@ -36,7 +36,7 @@ files give the same bytes.`,
 			}
 			inputs, problems := a.readInputs(o.files)
 			ours := slices.DeleteFunc(slices.Clone(inputs), hasNoDocument)
-			problems.Add(agent.Validate(cmd.Context(), ours, o.version, o.layout)...)
+			problems.Add(slices.DeleteFunc(agent.Validate(cmd.Context(), ours, o.version, o.layout), userdata.IsSkippedByCloudInit)...)
 			packed, packing := userdata.Pack(inputs, cloud, userdata.Compression(compression))
 			for _, p := range packing {
 				// Both steps unwrap the files. And if none could be read, that has been said.

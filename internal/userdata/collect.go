@@ -29,7 +29,8 @@ type collector struct {
 func (c *collector) addInput(input Input) {
 	// Beyond this check, every layer of the input is known to be within the limits.
 	u := walkInput(input.Name, input.Data)
-	if c.report.Add(u.report...); u.report.Failed() {
+	// Packing mends most of what cloud-init would skip, so Pack asks that of its result.
+	if c.report.Add(slices.DeleteFunc(u.report, IsSkippedByCloudInit)...); u.report.Failed() {
 		return
 	}
 	if message, ok := (part{input: input.Name, body: u.whole}).message(); ok {

@@ -21,7 +21,7 @@ func requireCleanDocuments(t *testing.T, input string) {
 		// A document that only its part's type made ours does not outlive that type.
 		if identify(doc.Text).ours {
 			again, report := Unwrap("f", Join([]Document{doc, doc}))
-			require.Empty(t, report, "%q", input)
+			require.False(t, report.Failed(), "%q", input)
 			require.Equal(t, []string{doc.Text, doc.Text}, texts(again), "%q", input)
 		}
 	}

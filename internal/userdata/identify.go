@@ -57,7 +57,11 @@ func isScript(text, mediaType string) bool {
 		return false
 	}
 	labelled := strings.HasPrefix(mediaType, typeScript) || mediaType == typeBoothook || byPrefix == typeBoothook || byPrefix == "text/part-handler"
-	return (labelled || strings.Contains(text, "<<") || strings.Contains(text, "> /")) && parseIdentity(text) == identity{}
+	if !labelled && !strings.Contains(text, "<<") && !strings.Contains(text, "> /") {
+		return false
+	}
+	root, _ := parse(text) // YAML can also open with a tag, an anchor or a merge key
+	return identityOf(root) == identity{}
 }
 
 // mentionsNodeboot reports whether text that cannot be read properly seems to hold a nodeboot document.
@@ -79,10 +83,15 @@ type identity struct {
 	hasHeader           bool // of the next MIME part, whose boundary was missed
 }
 
-// identify returns what the parser finds. Only if that is nothing does it guess, so that a
-// broken document of nodeboot's gets its error, and does not pass for "no settings".
 func identify(text string) identity {
-	if id := parseIdentity(text); id != (identity{}) {
+	root, _ := parse(text)
+	return identifyParsed(text, root)
+}
+
+// identifyParsed returns what the parser found. Only if that is nothing does it guess, so that a
+// broken document of nodeboot's gets its error, and does not pass for "no settings".
+func identifyParsed(text string, root *yaml.Node) identity {
+	if id := identityOf(root); id != (identity{}) {
 		return id
 	}
 	return guessIdentity(text)
@@ -99,8 +108,8 @@ func parse(text string) (*yaml.Node, error) {
 	return yamltree.ParseWhole([]byte(text), 0)
 }
 
-func parseIdentity(text string) (id identity) {
-	if root, err := parse(text); err == nil && root.Kind == yaml.MappingNode {
+func identityOf(root *yaml.Node) (id identity) {
+	if root != nil && root.Kind == yaml.MappingNode {
 		for pair := range slices.Chunk(root.Content, 2) {
 			id.add(pair[0].Value, pair[1].Value)
 		}

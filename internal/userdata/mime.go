@@ -32,6 +32,26 @@ func (h *header) field(name string) *string {
 	return nil
 }
 
+// unsetField is field, but nil for a repeated header: the first one counts, as for cloud-init.
+func (h *header) unsetField(name string) *string {
+	if field := h.field(name); field != nil && *field == "" {
+		return field
+	}
+	return nil
+}
+
+// appendValue adds one line of a header to its field, if it has one.
+func appendValue(field *string, line string) {
+	const longest = 4096 // bytes of one header, beyond which its folded lines are dropped
+	if field != nil && len(*field) < longest {
+		*field = strings.TrimSpace(*field + " " + line)
+	}
+}
+
+func (h header) boundary() string {
+	return strings.TrimRight(parameter(h.contentType, "boundary"), blanks)
+}
+
 func (h header) mediaType() string {
 	mediaType, _, _ := strings.Cut(h.contentType, ";")
 	return strings.ToLower(strings.Trim(mediaType, blanks+`"`))
@@ -66,7 +86,6 @@ func parameter(value, name string) string {
 
 // cutHeader separates a part's headers from its body. The blank line between them may be missing.
 func cutHeader(text string) (h header, body string) {
-	const longest = 4096 // bytes of one header, beyond which its folded lines are dropped
 	var last *string
 	for body = text; body != ""; {
 		line, rest := cutLine(body)
@@ -77,9 +96,7 @@ func cutHeader(text string) (h header, body string) {
 			return h, rest
 		case isField && isHeaderName(name):
 			h.hasVersion = h.hasVersion || strings.EqualFold(name, "MIME-Version")
-			if last = h.field(name); last != nil && *last != "" {
-				last = nil // the first one counts, as for cloud-init
-			}
+			last = h.unsetField(name)
 		case indentOf(line) > indentOf(text) && !isField && !strings.ContainsAny(content[:1], "#{[-"):
 			value = content // a folded line
 		default:
@@ -90,9 +107,7 @@ func cutHeader(text string) (h header, body string) {
 			last, body = nil, rest
 			continue
 		}
-		if last != nil && len(*last) < longest {
-			*last = strings.TrimSpace(*last + " " + value)
-		}
+		appendValue(last, value)
 		body = rest
 	}
 	return h, ""
@@ -154,13 +169,16 @@ func cutMessage(text string) (h header, body string, ok bool) {
 
 // eachPart visits the parts of a multipart, and returns their number and the text outside them.
 func (p part) eachPart(visit func(part)) (count int, preamble, epilogue string) {
-	body, delimiter := p.body, "--"+strings.TrimRight(parameter(p.header.contentType, "boundary"), blanks)
+	body, delimiter := p.body, "--"+p.header.boundary()
 	// The first delimiter sets the indentation. One that is indented further is a part's content.
-	start, indent := -1, len(body)
+	start, indent, isIndented := -1, len(body), false
 	found := func(text string) {
 		count++
 		h, content := cutHeader(dedent(text, indent))
-		visit(p.child(count, h, content))
+		child := p.child(count, h, content)
+		child.skippedIf(isIndented, "its boundary line is indented", unindent)
+		child.checkHeader(text)
+		visit(child)
 	}
 	preamble = body
 	for rest := body; rest != "" && delimiter != "--"; {
@@ -180,7 +198,7 @@ func (p part) eachPart(visit func(part)) (count int, preamble, epilogue string) 
 		if tail == "--" {
 			return count, preamble, rest
 		}
-		start = len(body) - len(rest)
+		start, isIndented = len(body)-len(rest), indentOf(line) > 0
 	}
 	if start >= 0 {
 		found(body[start:])

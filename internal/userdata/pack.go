@@ -106,10 +106,15 @@ func Pack(inputs []Input, cloud Cloud, compression Compression) (Packed, diag.Re
 		return packed, append(report, doesNotFit(packed, data, cloud))
 	}
 	// The parts can pass one of unwrapping's limits together that none passes alone.
-	if _, again := Unwrap("the packed user-data", data); again.Failed() {
-		return packed, append(report, again.AtLeast(diag.Failure)...)
+	_, again := Unwrap("the packed user-data", data)
+	for _, problem := range again {
+		if problem.Severity >= diag.Failure || IsSkippedByCloudInit(problem) {
+			report.Add(problem)
+		}
 	}
-	packed.Data = data
+	if !report.Failed() {
+		packed.Data = data
+	}
 	return packed, report
 }
 

@@ -38,22 +38,33 @@ type part struct {
 	header header
 	body   string
 	layers int
+
+	wasEncoded bool // with a Content-Transfer-Encoding
+	cloudInit  cloudInitView
 }
 
 // child returns p's nth part.
 func (p part) child(n int, h header, body string) part {
 	number := strings.TrimPrefix(p.number+"."+strconv.Itoa(n), ".")
-	return part{input: p.input, number: number, header: h, body: body, layers: p.layers + 1}
+	view := cloudInitView{fault: p.cloudInit.fault, done: p.cloudInit.done}
+	return part{input: p.input, number: number, header: h, body: body, layers: p.layers + 1, cloudInit: view}
 }
 
 // message returns what p's body holds, if that is a MIME message.
 func (p part) message() (part, bool) {
 	h, body, ok := cutMessage(p.body)
-	if !h.isMultipart() {
-		return p.child(1, h, body), ok
+	if !ok {
+		return part{}, false
 	}
-	p.header, p.body = h, body
-	return p, ok
+	p.checkMessage()
+	text := p.body
+	if h.isMultipart() {
+		p.header, p.body = h, body
+	} else {
+		p = p.child(1, h, body)
+	}
+	p.checkHeader(text)
+	return p, true
 }
 
 func (p part) isTypedOurs() bool { return p.header.mediaType() == MediaType }
@@ -97,13 +108,17 @@ func (u *unwrapper) walk(p part) {
 		if err != nil && identify(cleanLines(p.body)).ours {
 			body, err = p.body, nil // labelled as encoded, but typed in plain
 		}
+		p.wasEncoded = true
 		u.decoded(p, body, err)
 	case isGzip(p.body):
+		p.checkGzip()
 		if body, err := gunzip(p.body, MaxUnpacked-u.unpacked); u.countBytes(p, len(body)) {
 			u.decoded(p, body, err)
 		}
 	default:
-		p.body = decodeText(p.body)
+		text := decodeText(p.body)
+		p.checkByteOrderMark(text)
+		p.body = text
 		u.text(p)
 	}
 }
@@ -130,11 +145,15 @@ func (u *unwrapper) text(p part) {
 	case isMessage:
 		u.walk(inner)
 	case isBase64(p.body):
+		p.checkBase64()
 		body, err := decodeBase64(p.body)
 		u.decoded(p, body, err)
 	case p.header.mediaType() == typeArchive || typeByPrefix(p.body) == typeArchive:
+		u.warnIfSkipped(p)
+		p.cloudInit.done = true
 		u.archive(p)
 	default:
+		u.warnIfSkipped(p)
 		u.stream(p)
 	}
 }
@@ -172,7 +191,8 @@ func (u *unwrapper) stream(p part) {
 			continue
 		}
 		doc.Source = source
-		switch id, place := identify(doc.Text), doc.place(1); {
+		root, err := parse(doc.Text)
+		switch id, place := identifyParsed(doc.Text, root), doc.place(1); {
 		case !id.ours && !typed:
 		case !id.ours && (id.otherAPI && id.otherKind || typeByPrefix(doc.Text) != ""):
 			u.addAmbiguous(mistyped(diag.Warning, diag.Place{Source: p.place().Source, Line: place.Line}, "another program's document"))
@@ -182,8 +202,8 @@ func (u *unwrapper) stream(p part) {
 		case id.apiVersions > 1 && id.otherAPI:
 			u.add(diag.Newf(diag.Invalid, "userdata-stream", place, "a nodeboot document runs together with another program's").
 				Fixf("Put a line with three dashes (---) between them."))
-		default:
-			u.keep(doc)
+		case u.keep(doc):
+			u.checkDocument(doc, root, err)
 		}
 	}
 }
@@ -193,7 +213,8 @@ func mistyped(severity diag.Severity, place diag.Place, what string) diag.Proble
 		Fixf("Move that to a part of its own type.")
 }
 
-func (u *unwrapper) keep(doc Document) {
+// keep reports whether doc is text, and within the limits.
+func (u *unwrapper) keep(doc Document) bool {
 	switch line := firstInvalidLine(doc.Text); {
 	case line > 0:
 		u.add(diag.Newf(diag.Invalid, "userdata-encoding", doc.place(line), "the text is not UTF-8").Fixf("Save the file as UTF-8."))
@@ -202,7 +223,9 @@ func (u *unwrapper) keep(doc Document) {
 	case u.countValues(diag.In(doc.Source), doc.Text):
 		doc.Text = strings.Clone(doc.Text) // or it would keep everyone's parts in memory
 		u.docs = append(u.docs, doc)
+		return true
 	}
+	return false
 }
 
 // countValues adds those of YAML that is going to be decoded, and reports whether the limit still holds.

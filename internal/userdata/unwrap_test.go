@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -153,7 +154,7 @@ func TestUnwrapGivesTheCleanDocument(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			docs, report := unwrap(t, input)
-			assert.Empty(t, report)
+			assert.Empty(t, slices.DeleteFunc(report, IsSkippedByCloudInit))
 			assert.Equal(t, []string{ours}, texts(docs))
 		})
 	}
@@ -178,7 +179,7 @@ func TestUnwrapReturnsOursUnparsed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			docs, report := unwrap(t, text)
-			assert.Empty(t, report)
+			assert.False(t, report.Failed(), report)
 			assert.Equal(t, []string{text}, texts(docs))
 		})
 	}
