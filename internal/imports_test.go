@@ -3,6 +3,7 @@ package internal_test
 import (
 	"go/build"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,29 +12,32 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+const ours = "github.com/nodeboot/nodeboot/internal/"
+
 // floors lists the packages from the bottom up. A package may import only those on lower floors.
 var floors = [][]string{
-	{"diag", "manual", "rlimit", "secret", "sysctl", "wait"},
-	{"rootfs", "yamltree"},
-	{"containerd", "kubelet", "source", "systemd", "unitfile", "userdata"},
+	{"diag", "manual", "rlimit", "schema", "secret", "wait"},
+	{"rootfs", "systemd", "yamltree"},
+	{"check", "containerd", "kubelet", "source", "unitfile", "userdata"},
 	{"config", "host", "state"},
+	{"resource"},
 	{"layout"},
-	{"plan", "schema", "hosttest"},
+	{"concern", "hosttest"},
+	{"plan"},
 	{"apply", "verify"},
 	{"agent"},
-	{"pod"},
+	{"concerns", "pod"},
 	{"cli"},
 }
 
-// pure lists the packages that decide, and so may not reach the world themselves.
-var pure = []string{"config", "kubelet", "plan", "unitfile", "verify"}
+// pure lists the packages that decide, and so may reach the world only through a rootfs.Reader.
+var pure = []string{"config", "kubelet", "layout", "plan", "unitfile", "verify"}
 
 func floorOf(name string) int {
 	return slices.IndexFunc(floors, func(floor []string) bool { return slices.Contains(floor, name) })
 }
 
 func TestImportsGoOneWay(t *testing.T) {
-	const ours = "github.com/nodeboot/nodeboot/internal/"
 	entries, err := os.ReadDir(".")
 	require.NoError(t, err)
 	for _, entry := range slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !e.IsDir() }) {
@@ -42,12 +46,33 @@ func TestImportsGoOneWay(t *testing.T) {
 		pkg, err := build.ImportDir(name, 0)
 		require.NoError(t, err)
 		for _, path := range pkg.Imports {
-			if imported, ok := strings.CutPrefix(path, ours); ok {
+			if strings.HasPrefix(path, ours+"concern/") {
+				assert.Contains(t, []string{"concerns", "cli"}, name, "the engine must not know %s", path)
+			} else if imported, ok := strings.CutPrefix(path, ours); ok {
 				assert.Less(t, floorOf(imported), floorOf(name), "%s imports %s", name, imported)
 				assert.NotContains(t, []string{"hosttest", "manual"}, imported, "%s imports what is for tests", name)
 			}
 			if slices.Contains(pure, name) {
-				assert.NotContains(t, []string{"os", "os/exec", "net/http", "syscall", ours + "rootfs"}, path, "%s must stay pure", name)
+				assert.NotContains(t, []string{"os", "os/exec", "net/http", "syscall"}, path, "%s must stay pure", name)
+			}
+		}
+	}
+}
+
+// A kind of setting is one package, and one line in the list. It knows nothing of the engine that runs it.
+func TestEachConcernIsListedAndStandsBelowTheEngine(t *testing.T) {
+	list, err := build.ImportDir("concerns", 0)
+	require.NoError(t, err)
+	dirs, err := filepath.Glob("concern/*/*.go")
+	require.NoError(t, err)
+	require.NotEmpty(t, dirs)
+	for _, dir := range dirs {
+		pkg, err := build.ImportDir(filepath.Dir(dir), 0)
+		require.NoError(t, err)
+		assert.Contains(t, list.Imports, ours+pkg.Dir)
+		for _, path := range pkg.Imports {
+			if imported, ok := strings.CutPrefix(path, ours); ok {
+				assert.LessOrEqual(t, floorOf(imported), floorOf("concern"), "%s imports %s", pkg.Dir, imported)
 			}
 		}
 	}

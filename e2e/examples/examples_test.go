@@ -72,5 +72,5 @@ provider "aws" {
 
 	node := hosttest.Tree(t, "kubeadm", map[string]string{"/user-data": string(plan.Changes[0].Change.After.UserData)})
 	local.Run(t, local.Build(t, "./cmd/nodeboot"), "boot", "--root", node.Dir, "--source", "file:/user-data")
-	assert.Contains(t, node.Root.Value("/etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=65536:1048576")
+	assert.Contains(t, node.Read("/etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=65536:1048576")
 }

@@ -9,24 +9,28 @@ import (
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/apply"
+	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/wait"
 )
 
 // Bus is systemd and logind.
 type Bus interface {
 	host.Systemd
 	apply.Services
+	concern.Logind
 }
 
 // Agent works on one host or tree.
 type Agent struct {
-	Root    rootfs.Root
-	Bus     Bus             // nil for an image's tree
-	Version kubelet.Version // to plan for, in place of the installed kubelet's
+	Concerns []concern.Concern
+	Root     rootfs.Root
+	Bus      Bus             // nil for an image's tree
+	Version  kubelet.Version // to plan for, in place of the installed kubelet's
 	// Instance treats a tree as the disk of one machine, user-data included. An image must not take on its builder's.
 	Instance bool
 	Progress func(format string, args ...any)
@@ -39,7 +43,7 @@ type Outcome struct {
 }
 
 func (a Agent) target() apply.Target {
-	return apply.Target{Root: a.Root, Disk: a.Root, Services: a.Bus, Progress: a.Progress}
+	return apply.Target{Root: a.Root, Services: a.Bus, Progress: a.Progress}
 }
 
 // carryOut runs a plan and folds the result into an outcome.
@@ -50,12 +54,12 @@ func (a Agent) carryOut(ctx context.Context, job apply.Job, problems diag.Report
 }
 
 // planned is the outcome of a plan that has not been carried out.
-func planned(p plan.Plan, problems ...diag.Report) Outcome {
-	return Outcome{Plan: p, Result: apply.Result{Problems: slices.Concat(problems...)}}
+func planned(p plan.Plan, earlier ...diag.Problem) Outcome {
+	return Outcome{Plan: p, Result: apply.Result{Problems: slices.Concat(earlier, p.AllProblems())}}
 }
 
 // refused is the outcome of a run that did not get as far as a plan that it could use.
-func refused(problems diag.Report) Outcome { return planned(plan.Plan{}, problems) }
+func refused(problems diag.Report) Outcome { return planned(plan.Plan{}, problems...) }
 
 func failed(problems diag.Report, err error) Outcome {
 	return refused(append(problems, problemOf(err)))
@@ -78,32 +82,21 @@ func (a Agent) exclusively(ctx context.Context, work func() Outcome) Outcome {
 }
 
 // lock waits long enough for a prestart to finish, but not for another apply.
-func (a Agent) lock(ctx context.Context) (io.Closer, error) {
+func (a Agent) lock(ctx context.Context) (lock io.Closer, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for waited := false; ; waited = true {
-		lock, err := a.Root.TryLock()
-		if !errors.Is(err, rootfs.ErrLocked) {
-			return lock, err
-		}
-		if !waited {
-			a.Progress("waiting for another nodeboot to finish")
-		}
-		if !pause(ctx, 100*time.Millisecond) {
-			return nil, diag.Newf(diag.Failure, "locked", diag.Place{}, "another nodeboot is already running here, and holds the lock").
-				Fixf("Nothing was changed. Let it finish, then run this again.")
-		}
+	tried := func() bool {
+		lock, err = a.Root.TryLock()
+		return !errors.Is(err, rootfs.ErrLocked)
 	}
+	if tried() {
+		return lock, err
+	}
+	if a.Progress("waiting for another nodeboot to finish"); wait.Until(ctx, 100*time.Millisecond, tried) {
+		return lock, err
+	}
+	return nil, diag.Newf(diag.Failure, "locked", diag.Place{}, "another nodeboot is already running here, and holds the lock").
+		Fixf("Nothing was changed. Let it finish, then run this again.")
 }
 
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
-func problemOf(err error) diag.Problem { return diag.From(err, host.Unreadable) }
+func problemOf(err error) diag.Problem { return diag.From(err, diag.Unreadable) }

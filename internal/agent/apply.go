@@ -2,26 +2,28 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/apply"
+	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
 // Apply carries out the plan and proves it. It returns the checks too, if it got as far as those.
-func (a Agent) Apply(ctx context.Context, req Request) (Outcome, []verify.Check) {
-	var checks []verify.Check
+func (a Agent) Apply(ctx context.Context, req Request) (Outcome, []check.Result) {
+	var checks []check.Result
 	outcome := a.exclusively(ctx, func() Outcome {
-		s, o := a.attended(ctx, req)
+		s, o := a.planRequest(ctx, req)
 		if !o.Problems.Failed() {
 			o.Problems.Add(s.decoder.cache()...)
 		}
 		if o.Problems.Failed() {
 			return refused(o.Problems)
 		}
-		s.node.program.Remember(a.Root)
-		job := apply.Job{Plan: o.Plan, Live: s.in.Facts.Live}
+		s.program.Remember(a.Root)
+		job := apply.Job{Plan: o.Plan, Live: s.in.Live}
 		if req.NoRestart {
 			job.Mode = apply.NoRestart
 		}
@@ -47,18 +49,23 @@ func (a Agent) Apply(ctx context.Context, req Request) (Outcome, []verify.Check)
 
 // prove returns the checks, and a finding for each that apply should have made pass.
 // Pending ones are none: apply has waited for all that it started, and a stopped service stays stopped.
-func (a Agent) prove(ctx context.Context) ([]verify.Check, []apply.Finding) {
+func (a Agent) prove(ctx context.Context) ([]check.Result, []apply.Finding) {
 	subject, err := a.subject(ctx)
 	if err != nil {
 		return nil, []apply.Finding{{Problem: problemOf(err)}}
 	}
 	subject.Interrupted = false // the open journal is our own
 	checks := verify.Run(subject)
+	// A check that rests on a failed read is no evidence against the change.
+	unsure := slices.Concat(subject.Input, subject.Plan.Problems).Failed()
 	var findings []apply.Finding
 	for _, c := range checks {
-		if c.Gates && c.Status == verify.Fail {
+		if c.Gates && c.Status == check.Fail {
 			problem := diag.Newf(diag.Failure, c.ID, diag.Place{}, "%s: %s", c.ID, strings.ReplaceAll(c.Message, "\n", "; ")).
 				Fixf("Look at the unit's files and its log with \"systemctl cat\" and \"journalctl -u\".")
+			if unsure {
+				c.Unit = ""
+			}
 			findings = append(findings, apply.Finding{Problem: problem, Unit: c.Unit})
 		}
 	}

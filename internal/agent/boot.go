@@ -1,15 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"github.com/nodeboot/nodeboot/internal/apply"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
-	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/source"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/userdata"
@@ -42,32 +40,23 @@ func (a Agent) Boot(ctx context.Context, req BootRequest) Outcome {
 	ctx, cancel = context.WithTimeout(ctx, applyAtBoot)
 	defer cancel()
 	return a.exclusively(ctx, func() Outcome {
-		s, err := a.open(online)
-		if isDamagedInstance(err) {
-			input.Add(diag.Newf(diag.Warning, "state-damaged", diag.In(state.InstancePath), "the stored copy of the user-data is damaged, and is replaced"))
-		} else if err != nil {
-			return failed(input, err)
+		s := a.open(online)
+		if barred := s.barred(); barred.Failed() {
+			return refused(append(input, barred...))
 		}
-		instance := thisInstance(s.instance, fetched.InstanceID, source.MachineID(a.Root.Reader()))
+		r := a.Root.Reader()
+		instance := thisInstance(s.instance, fetched.InstanceID, source.MachineID(r))
+		instance.LastBoot = state.Boot{BootID: host.BootID(r), Source: fetched.Source}
+		if r.Err() != nil && s.instance != nil && fetched.InstanceID == "" { // there is no telling whose disk this is
+			return refused(append(input, r.Problems()...))
+		}
 		if req.Source == source.Auto && !input.Failed() && lostItsSource(instance, fetched) {
 			docs = instance.Documents
 			input.Add(diag.Newf(diag.Warning, "source-gone", diag.Place{}, "this instance's source of user-data is gone; going on with its last good user-data").
 				Fixf("To drop those settings, set NODEBOOT_SOURCE=none in /etc/default/nodeboot."))
 		}
-		outcome := s.boot(ctx, &instance, docs, input)
-		instance.LastBoot = state.Boot{BootID: host.BootID(a.Root), Source: fetched.Source}
-		for _, p := range outcome.Problems.AtLeast(diag.Failure) {
-			instance.LastBoot.Errors = append(instance.LastBoot.Errors, p.Cause())
-		}
-		outcome.Problems.Add(s.saveInstance(instance)...)
-		return outcome
+		return s.boot(ctx, instance, &layer{docs: docs, problems: input}, r.Problems())
 	})
-}
-
-// isDamagedInstance picks out the one state file that boot can make again.
-func isDamagedInstance(err error) bool {
-	problem, _ := errors.AsType[diag.Problem](err)
-	return problem.ID == "state-damaged" && problem.Place.Source == state.InstancePath
 }
 
 // lostItsSource reports whether no source answered on a machine that is known to have had one,
@@ -80,83 +69,78 @@ func lostItsSource(instance state.Instance, fetched source.Result) bool {
 // thisInstance returns what is stored, unless it came with a copy of another instance's disk.
 // The metadata's id decides where there are two to compare; in an outage, the firmware's does.
 func thisInstance(stored *state.Instance, id, machine string) state.Instance {
-	current := state.Instance{ID: id, Machine: machine}
 	switch {
 	case stored == nil:
-	case id != "" && stored.ID != "":
-		if id == stored.ID {
-			current.Documents = stored.Documents
-		}
-	case machine == stored.Machine:
-		current.Documents = stored.Documents
-		if id == "" {
-			current.ID = stored.ID
-		}
+	case id != "" && id == stored.ID, (id == "" || stored.ID == "") && machine == stored.Machine:
+		return state.Instance{ID: cmp.Or(id, stored.ID), Machine: machine, Documents: stored.Documents, Flawed: stored.Flawed}
 	}
-	return current
+	return state.Instance{ID: id, Machine: machine}
 }
 
-func (s *survey) boot(ctx context.Context, instance *state.Instance, fresh []userdata.Document, input diag.Report) Outcome {
-	l, input, err := s.chooseUserData(ctx, instance, fresh, input)
-	if err != nil {
-		return failed(input, err)
-	}
+func (s *survey) boot(ctx context.Context, instance state.Instance, fresh *layer, problems diag.Report) Outcome {
+	stored := s.instance
+	s.instance = &instance
+	problems.Add(s.chooseUserData(ctx, fresh)...)
 	// A kubelet that this run restarts reads these in prestart.
-	input.Add(s.decoder.cache()...)
-	if s.instance == nil || !slices.Equal(s.instance.Documents, instance.Documents) {
-		input.Add(s.saveInstance(*instance)...)
+	problems.Add(s.decoder.cache()...)
+	if stored == nil || !slices.Equal(stored.Documents, instance.Documents) {
+		problems.Add(s.saveInstance()...)
 	}
-	problems := slices.Concat(input, s.problems)
 	if err := s.probe(ctx); err != nil {
-		// The files are still worth writing: prestart and the next boot go by them.
-		if problems.Add(problemOf(err)); s.in.Facts.Files == nil {
-			return refused(problems)
-		}
+		problems.Add(problemOf(err)) // the files are still worth writing: prestart and the next boot go by them
 	}
-	s.node.program.Remember(s.Root)
-	p := plan.Make(s.in)
-	p.State.Applied = l.applied
-	return s.carryOut(ctx, apply.Job{Plan: p, Live: s.in.Facts.Live, Mode: apply.NoWait}, slices.Concat(problems, p.Problems))
+	s.program.Remember(s.Root)
+	outcome := s.carryOutWhatItCan(ctx)
+	outcome.Problems = slices.Concat(problems, outcome.Problems).Distinct()
+	instance.LastBoot.Errors = outcome.Problems.AtLeast(diag.Failure).Causes()
+	outcome.Problems = append(outcome.Problems, s.saveInstance()...).Distinct()
+	return outcome
 }
 
-// chooseUserData configures with the fresh documents if they are good, and else with the instance's last good ones.
-func (s *survey) chooseUserData(ctx context.Context, instance *state.Instance, fresh []userdata.Document, input diag.Report) (loaded, diag.Report, error) {
-	with := func(docs []userdata.Document) (loaded, error) {
-		s.stack.userData = docs
-		l := s.decoder.load(ctx, s.stack, &s.in.State)
-		return l, s.configure(ctx, l)
-	}
-	var withFresh diag.Report
-	if !input.Failed() {
-		l, err := with(fresh)
-		if err != nil || !s.problems.Failed() {
-			instance.Documents = fresh
-			return l, input, err
+// chooseUserData configures with the fresh user-data, or with the instance's own where that is better, and notes which.
+func (s *survey) chooseUserData(ctx context.Context, fresh *layer) diag.Report {
+	var problems diag.Report
+	if s.layers[userData] = fresh; len(fresh.docs) == 0 && fresh.problems.Failed() {
+		s.layers[userData], problems = &layer{docs: s.instance.Documents}, fresh.problems
+	} else if i := slices.IndexFunc(s.faults, func(p diag.Problem) bool { return p.Place.Source == state.InstancePath }); i >= 0 {
+		s.userDataLost = false
+		if s.faults[i].ID == state.Damaged {
+			s.faults[i] = diag.Newf(diag.Warning, state.Damaged, diag.In(state.InstancePath), "the stored copy of the user-data is damaged, and is replaced")
 		}
-		withFresh = s.problems.AtLeast(diag.Failure)
-		s.decoder.reach = offline // what could be fetched has been
 	}
-	l, err := with(instance.Documents)
-	// An error that is there either way is not the fresh documents' fault.
-	input.Add(slices.DeleteFunc(withFresh, func(p diag.Problem) bool {
-		return slices.ContainsFunc(s.problems, func(other diag.Problem) bool { return other.Place == p.Place && other.ID == p.ID })
-	})...)
+	s.configureOrFallBack(ctx)
+	problems.Add(s.problems...)
+
+	used, goingOn := s.layers[userData], func(id, with string) {
+		problems.Add(diag.Newf(diag.Warning, id, diag.Place{}, "going on with %s", with))
+	}
+	if passed := used.passed(s.problems); used == fresh && (passed || !slices.Equal(fresh.docs, s.instance.Documents)) {
+		s.instance.Documents, s.instance.Flawed = fresh.docs, !passed
+	}
 	switch {
-	case err != nil:
-	case !input.Failed():
-		instance.Documents = fresh
-		l, err = with(fresh)
-	case len(instance.Documents) > 0:
-		input.Add(diag.Newf(diag.Warning, "last-good", diag.Place{}, "going on with this instance's last good user-data"))
-	default:
-		input.Add(diag.Newf(diag.Warning, "no-user-data", diag.Place{}, "going on with the image's settings, without user-data"))
+	case s.instance.Flawed:
+		goingOn("bad-keys", "the user-data, but without its bad keys")
+	case used != fresh && len(used.docs) > 0:
+		goingOn("last-good", "this instance's last good user-data")
+	case used != fresh && !s.userDataLost:
+		goingOn("no-user-data", "the image's settings, without user-data")
 	}
-	return l, input, err
+	return problems
 }
 
-func (s *survey) saveInstance(instance state.Instance) diag.Report {
-	if err := state.Save(s.Root, state.InstancePath, &instance); err != nil {
-		return diag.Report{diag.CannotWrite(state.InstancePath, err)}
+// saveInstance stores the instance twice. It never puts "no user-data" in the place of some that could not be read.
+func (s *survey) saveInstance() (problems diag.Report) {
+	if s.userDataLost {
+		return nil
 	}
-	return nil
+	for _, path := range []string{state.InstancePath, state.InstanceSpare} {
+		err := state.Replaceable(s.Root, path)
+		if err == nil {
+			err = state.Save(s.Root, path, s.instance)
+		}
+		if err != nil {
+			problems.Add(problemOf(err))
+		}
+	}
+	return problems
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
@@ -15,11 +15,12 @@ func (s *survey) treeProblems(req Request) (problems diag.Report) {
 	if s.Bus != nil {
 		return nil
 	}
-	if s.in.Wiring.Carrier == layout.NoKubelet && s.in.Facts.Runtime.Unit.Path == "" {
+	r := s.Root.Reader()
+	if s.in.Wiring.Carrier == nil && host.UnitPath(r, s.in.Wiring.RuntimeUnit) == "" {
 		problems.Add(diag.Newf(diag.Warning, "no-runtime", diag.Place{}, "this tree has no %s either", s.in.Wiring.RuntimeUnit).
 			Fixf("Check that --root names the top of the image."))
 	}
-	if !s.Instance && s.Root.Exists(state.InstancePath) {
+	if !s.Instance && r.Exists(state.InstancePath) {
 		problems.Add(diag.Newf(diag.Note, "instance-ignored", diag.In(state.InstancePath), "with --root, the user-data stored here is left out"))
 	}
 	isGiven := func(place diag.Place) bool {
@@ -31,5 +32,5 @@ func (s *survey) treeProblems(req Request) (problems diag.Report) {
 				Fixf("Change it there, or give this file a name that sorts after that one."))
 		}
 	}
-	return problems
+	return append(problems, r.Problems()...)
 }

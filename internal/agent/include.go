@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
@@ -25,9 +26,14 @@ const (
 // decoder turns documents and their includes into layers.
 type decoder struct {
 	root    rootfs.Root
+	format  config.Format
 	reach   reach
 	fetched map[string]*state.Include // by hash, and not yet cached
 	giveUp  time.Time                 // on all downloads; set by the first
+}
+
+func newDecoder(root rootfs.Root, concerns []concern.Concern, reach reach) decoder {
+	return decoder{root: root, format: Format(concerns), reach: reach, fetched: map[string]*state.Include{}}
 }
 
 // downloadTime is for all of a run's includes together, so that an outage leaves boot the time to apply the rest.
@@ -36,13 +42,13 @@ const downloadTime = 45 * time.Second
 // decode returns the documents in layer order: each just above what it includes.
 func (d *decoder) decode(ctx context.Context, docs []userdata.Document) (layers []config.Document, problems diag.Report) {
 	for _, doc := range docs {
-		layer, found := config.Decode(doc)
+		layer, found := d.format.Decode(doc)
 		problems.Add(found...)
 		for _, include := range layer.Includes {
 			included, found := d.include(ctx, include)
 			problems.Add(found...)
 			for _, doc := range included {
-				inner, found := config.Decode(doc)
+				inner, found := d.format.Decode(doc)
 				problems.Add(found...)
 				for _, nested := range inner.Includes {
 					problems.Add(diag.Newf(diag.Invalid, "nested-include", nested.Place, "include: an included document cannot include another").
@@ -62,9 +68,11 @@ func (d *decoder) include(ctx context.Context, include config.Include) ([]userda
 		return known.Documents, nil
 	}
 	if d.reach != unrelated {
-		var cached state.Include
-		if found, _ := state.Load(d.root, state.IncludePath(include.SHA256), &cached); found { // a damaged one is fetched again
+		switch cached, err := state.Load[state.Include](d.root, state.IncludePath(include.SHA256)); {
+		case cached != nil:
 			return cached.Documents, nil
+		case err != nil && !diag.Is(err, state.Damaged): // a damaged one is fetched again
+			return nil, diag.Report{problemOf(err)}
 		}
 	}
 	data, err := []byte(nil), errors.New("it is not cached, and this command uses no network")
@@ -98,7 +106,7 @@ func (d *decoder) include(ctx context.Context, include config.Include) ([]userda
 func (d *decoder) cache() diag.Report {
 	for hash, include := range d.fetched {
 		if err := state.Save(d.root, state.IncludePath(hash), include); err != nil {
-			return diag.Report{diag.CannotWrite(state.IncludePath(hash), err)}
+			return diag.Report{problemOf(err)}
 		}
 	}
 	return nil

@@ -1,92 +1,100 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/schema"
 )
 
-// node is the kubelet that a plan is for.
-type node struct {
-	wiring   layout.Wiring
-	target   kubelet.Target
-	program  host.Program
-	problems diag.Report
+const (
+	keyLayout  = "host.layout"
+	keyVersion = "host.kubernetesVersion"
+)
+
+// Format is the keys of a document: those of the concerns, and those that say what host to assume.
+func Format(concerns []concern.Concern) config.Format {
+	format := config.Format{hostKeys}
+	for _, c := range concerns {
+		format = append(format, c.Keys)
+	}
+	return format
+}
+
+func hostKeys(d *config.Decoder) config.Keys {
+	name := config.Scalar(schema.OneOf(layout.Names()...), func(f config.Field, name string) {
+		if slices.Contains(layout.Names(), name) {
+			d.Set(f, keyLayout, config.Text(name))
+		} else {
+			f.Invalid("unknown-layout", fmt.Sprintf("there is no layout %q", name), "The layouts are "+strings.Join(layout.Names(), ", ")+".")
+		}
+	})
+	version := config.Scalar(schema.Text().Matching(`1\.[1-9]`), func(f config.Field, text string) {
+		if version, err := kubelet.ParseVersion(text); err == nil {
+			d.Set(f, keyVersion, version)
+		} else {
+			f.Invalid("bad-value", fmt.Sprintf("%q is not a Kubernetes version", text), `Write it like "1.30".`)
+		}
+	})
+	return config.Keys{"host": d.Section(config.Keys{
+		"layout":            d.Setting(keyLayout, name).About("How the kubelet will be installed."),
+		"kubernetesVersion": d.Setting(keyVersion, version).About(`The kubelet's version, such as "1.30".`),
+	}).About("What to assume where no kubelet can be detected, as in an image build.")}
+}
+
+// assumed returns what the host keys say.
+func assumed(settings config.Settings) (layoutName string, version kubelet.Version) {
+	name, _, _ := config.Get[config.Text](settings, keyLayout)
+	version, _, _ = config.Get[kubelet.Version](settings, keyVersion)
+	return string(name), version
 }
 
 // findKubelet recognises the layout and learns the version: from the flag, the binary, dpkg, or the host keys.
-func (a Agent) findKubelet(ctx context.Context, settings config.Settings) (node, error) {
-	var n node
-	assumed, problems := assumedLayout(settings)
-	n.problems = problems
-	h, err := layout.Detect(a.Root, assumed)
-	if err != nil {
-		return n, err
-	}
-	version := a.Version
-	canAsk := h.Installed && a.Root.IsHost() && h.Program != "" && a.Root.Exists(h.Program)
-	if version == 0 && canAsk {
-		if n.program, err = host.AskProgram(ctx, a.Root, h.Program, h.HasHelp && namesGates(settings)); err != nil {
-			n.problems.Add(diag.Newf(diag.Failure, "kubelet-version", diag.In(h.Program), "the kubelet does not tell its version: %v", err).
+func (s *survey) findKubelet(ctx context.Context, settings config.Settings) (_ kubelet.Target, problems diag.Report) {
+	r := s.Root.Reader()
+	assumedLayout, assumedVersion := assumed(settings)
+	h, version := layout.Detect(r, assumedLayout), s.Version
+	s.in.Self = Self(r)
+	switch {
+	case version != 0:
+	case h.Installed && s.Root.IsHost() && h.Program != "" && r.Exists(h.Program):
+		var err error
+		namesGates := len(settings.Under("kubelet.config.featureGates.")) > 0
+		if s.program, err = host.AskProgram(ctx, s.Root, h.Program, h.HasHelp && namesGates); err != nil {
+			problems.Add(diag.Newf(diag.Failure, "kubelet-version", diag.In(h.Program), "the kubelet does not tell its version: %v", err).
 				Fixf("Reinstall the kubelet."))
 		}
-		version = n.program.Version
+		version = s.program.Version
+	default:
+		version = cmp.Or(host.PackagedVersion(r, h.Package), assumedVersion)
 	}
-	if version == 0 && !canAsk {
-		version = host.PackagedVersion(a.Root, h.Package)
+	if !h.Installed && assumedLayout == "" && version == 0 {
+		s.in.Wiring = h.WithoutKubelet()
+		return kubelet.Target{}, problems
 	}
-	if version == 0 && !canAsk {
-		version, _, _ = config.Get[kubelet.Version](settings, config.KeyVersion)
-	}
-
-	if !h.Installed && assumed == "" && version == 0 {
-		n.wiring = h.WithoutKubelet()
-		return n, nil
-	}
-	n.wiring = h.Wire(version)
-	n.target = kubelet.Target{Version: version, Gates: n.program.Gates, Consumed: layout.Consumed(h.Layout)}
-	if version == 0 && h.Installed && !a.Root.IsHost() && n.wiring.Obstacle == nil {
-		n.problems.Add(diag.Newf(diag.Invalid, "kubelet-version", diag.In(h.Program), "cannot tell the version of the kubelet in this tree, since no program in it is run").
+	s.in.Wiring = h.Wire(version, s.in.State)
+	if w := s.in.Wiring; version == 0 && h.Installed && !s.Root.IsHost() && w.Obstacle == nil && w.Err == nil {
+		problems.Add(diag.Newf(diag.Invalid, "kubelet-version", diag.In(h.Program), "cannot tell the version of the kubelet in this tree, since no program in it is run").
 			Fixf("Pass --kubernetes-version, or set host.kubernetesVersion."))
 	}
-	return n, nil
+	return kubelet.Target{Version: version, Gates: s.program.Gates, Consumed: layout.Consumed(h.Layout)}, problems
 }
 
-func namesGates(settings config.Settings) bool {
-	return len(settings.Under(config.FieldPrefix+"featureGates.")) > 0
-}
-
-func assumedLayout(settings config.Settings) (string, diag.Report) {
-	name, s, ok := config.Get[config.Text](settings, config.KeyLayout)
-	if ok && !slices.Contains(layout.Names(), string(name)) {
-		return "", diag.Report{UnknownLayout(s.Origin, s.Key, string(name))}
-	}
-	return string(name), nil
-}
-
-// UnknownLayout is the problem of a key or flag that names no layout.
-func UnknownLayout(place diag.Place, key, name string) diag.Problem {
-	return diag.Newf(diag.Invalid, "unknown-layout", place, "%s: there is no layout %q", key, name).
-		Fixf("The layouts are %s.", strings.Join(layout.Names(), ", "))
-}
-
-// hostFlagProblems finds the host's own flags that the kubelet would exit on.
-func (n node) hostFlagProblems() diag.Report {
-	if n.target.Version < kubelet.Oldest {
+// badFlags finds the host's own flags that the kubelet would exit on.
+func badFlags(target kubelet.Target, args []kubelet.Arg) diag.Report {
+	if target.Version < kubelet.Oldest {
 		return nil
 	}
 	// A distribution's presets change with its version. The rest is read as the kubelet reads it: a field is no flag here.
-	args := slices.DeleteFunc(slices.Clone(n.wiring.Kubelet.Args), func(arg kubelet.Arg) bool { return arg.Preset })
-	_, problems := n.target.Check(kubelet.Entries(args))
-	problems = problems.AtLeast(diag.Invalid)
-	for i := range problems {
-		problems[i].Severity = diag.Failure
-	}
-	return problems
+	_, problems := target.Check(kubelet.Entries(slices.DeleteFunc(slices.Clone(args), func(arg kubelet.Arg) bool { return arg.Preset })))
+	return problems.AtLeast(diag.Invalid).AtMost(diag.Failure)
 }

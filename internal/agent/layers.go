@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -9,8 +10,6 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/rootfs"
-	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
@@ -20,104 +19,76 @@ const (
 	LocalFile = "/etc/nodeboot/local.yaml"
 )
 
-// file is one configuration file's documents, or why it has none.
-type file struct {
+// userData names the one layer that is no file.
+const userData = "user-data"
+
+// layer is the documents of one file, or of the user-data.
+type layer struct {
 	docs     []userdata.Document
 	problems diag.Report
-}
-
-// stack is the layers before they are decoded.
-type stack struct {
-	files    map[string]file // by path
-	userData []userdata.Document
+	decoded  []config.Document // nil until merge needs them
 }
 
 func hasConfigSuffix(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name)) && !strings.HasPrefix(name, ".")
 }
 
-func (a Agent) readStack() (stack, error) {
-	entries, err := a.Root.ReadDir(ConfDir)
-	if err != nil {
-		return stack{}, err
-	}
-	paths := []string{LocalFile}
-	for _, e := range entries {
+// readFiles reads conf.d and local.yaml. The last good copies stand in for a directory that cannot be listed.
+func (s *survey) readFiles() {
+	r, names := s.Root.Reader(), []string{LocalFile}
+	for _, e := range r.List(ConfDir) {
 		if hasConfigSuffix(e.Name()) && !e.IsDir() {
-			paths = append(paths, path.Join(ConfDir, e.Name()))
+			names = append(names, path.Join(ConfDir, e.Name()))
 		}
 	}
-	s := stack{files: map[string]file{}}
-	for _, name := range paths {
-		var f file
-		switch data, err := a.Root.ReadFile(name); {
-		case rootfs.IsMissing(err), err == nil && isBlank(data):
-			continue
-		case err != nil:
-			f.problems.Add(problemOf(err))
-		default:
-			f.docs, f.problems = documentsIn(userdata.Input{Name: name, Data: data})
+	if s.faults.Add(r.Problems()...); r.Err() != nil {
+		s.in.Incomplete = s.in.State.Err != nil
+		for name, docs := range s.in.State.Applied {
+			if name != LocalFile {
+				s.layers[name] = &layer{docs: docs}
+			}
 		}
-		s.files[name] = f
 	}
-	return s, nil
+	for _, name := range names {
+		r := s.Root.Reader()
+		if data, _ := r.Bytes(name); r.Err() != nil {
+			s.layers[name] = &layer{problems: r.Problems()}
+		} else if !isBlank(data) {
+			docs, problems := documentsIn(userdata.Input{Name: name, Data: data})
+			s.layers[name] = &layer{docs: docs, problems: problems}
+		}
+	}
 }
 
-// loaded is the configuration, merged but not yet held against a kubelet.
-type loaded struct {
-	settings config.Settings
-	applied  map[string][]userdata.Document // what the settings were made from, by file
-	problems diag.Report
+// order names the layers, lowest first: conf.d by name, then the user-data, then local.yaml.
+func (s *survey) order() []string {
+	rank := map[string]int{userData: 1, LocalFile: 2}
+	return slices.SortedFunc(maps.Keys(s.layers), func(a, b string) int { return cmp.Or(rank[a]-rank[b], strings.Compare(a, b)) })
 }
 
-// load decodes and merges a stack. Runs that no one watches pass lastGood: a file that has errors,
-// or that apply had to undo, then gives way to its copy there, or to nothing.
-func (d *decoder) load(ctx context.Context, s stack, lastGood *state.State) loaded {
-	l := loaded{applied: map[string][]userdata.Document{}}
-	var layers []config.Document
-	add := func(name string) (added []config.Document) {
-		f := s.files[name]
-		added, problems := d.decode(ctx, f.docs)
-		problems = slices.Concat(f.problems, problems)
-		if lastGood != nil && lastGood.WasUndone(name, f.docs) {
-			problems.Add(diag.Newf(diag.Failure, "undone", diag.In(name), "apply had to undo a change with this file in it, so what was there before is in use").
-				Fixf("Mend it, then run \"nodeboot apply\"."))
+// merge decodes the layers and merges them.
+func (s *survey) merge(ctx context.Context) (_ config.Settings, problems diag.Report) {
+	var (
+		docs    []config.Document
+		beneath config.Settings
+	)
+	for _, name := range s.order() {
+		l := s.layers[name]
+		if l.decoded == nil {
+			decoded, found := s.decoder.decode(ctx, l.docs)
+			l.decoded, l.problems = decoded, slices.Concat(l.problems, found)
 		}
-		l.problems.Add(problems...)
-		if lastGood != nil && problems.Failed() {
-			f.docs = lastGood.Applied[name]
-			added, _ = d.decode(ctx, f.docs)
+		if name == LocalFile {
+			beneath = config.Merge(docs)
 		}
-		if len(f.docs) > 0 {
-			l.applied[name] = f.docs
-		}
-		return added
+		docs, problems = append(docs, l.decoded...), append(problems, l.problems...)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.files)) {
-		if name != LocalFile {
-			layers = append(layers, add(name)...)
-		}
-	}
-	fromUserData, problems := d.decode(ctx, s.userData)
-	l.problems.Add(problems...)
-	layers = append(layers, fromUserData...)
-
-	beneath := config.Merge(layers)
-	l.settings = beneath
-	if local := add(LocalFile); len(local) > 0 {
-		l.settings = config.Merge(append(layers, local...))
-		l.problems.Add(shadowNotes(beneath, l.settings)...)
-	}
-	return l
-}
-
-// shadowNotes points out what local.yaml hides. It is easily forgotten, and outranks user-data.
-func shadowNotes(beneath, merged config.Settings) (notes diag.Report) {
+	settings := config.Merge(docs)
+	// local.yaml is easily forgotten, and outranks user-data.
 	for _, lower := range beneath.Under("") {
-		value, upper, _ := config.Get[config.Value](merged, lower.Key)
-		if value == nil || value.String() != lower.Value.String() {
-			notes.Add(diag.Newf(diag.Note, "local-shadows", upper.Origin, "%s shadows %s from %s", upper.Name(), lower.Value, lower.Origin))
+		if value, upper, _ := config.Get[config.Value](settings, lower.Key); value == nil || value.String() != lower.Value.String() {
+			problems.Add(diag.Newf(diag.Note, "local-shadows", upper.Origin, "%s shadows %s from %s", upper.Name(), lower.Value, lower.Origin))
 		}
 	}
-	return notes
+	return settings, problems
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/systemd"
-	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
 // locking is a node where one unit holds the shutdown lock whenever it runs.
@@ -42,7 +43,7 @@ func onDistribution(t *testing.T, tree string, version kubelet.Version, units []
 			require.NoError(t, n.Restart(t.Context(), name))
 		}
 		require.NoError(t, n.RereadLogind(t.Context()))
-		a := agent.Agent{Root: n.Root, Bus: locking{n, units[len(units)-1]}, Version: version, Progress: func(string, ...any) {}}
+		a := agent.Agent{Concerns: concerns.All(), Root: n.Root, Bus: locking{n, units[len(units)-1]}, Version: version, Progress: func(string, ...any) {}}
 		story(t, liveNode{n, a, t})
 	})
 }
@@ -61,7 +62,7 @@ func TestOneUnitIsRestartedOnceForLimitsAndSettings(t *testing.T) {
 		assert.Equal(t, []string{unit}, n.apply(flagAlone).Restarted)
 
 		n.Write(fmt.Sprintf("/proc/%d/cmdline", n.Units[unit].PID), "rke2\x00agent\x00--cluster-domain=theirs") // RKE2's flag, and not the kubelet's
-		assert.Equal(t, verify.Pass, n.check("kubelet.config").Status)
+		assert.Equal(t, check.Pass, n.check("kubelet.config").Status)
 
 		assert.Equal(t, []string{unit}, n.Revert(t.Context(), false).Restarted)
 	})
@@ -85,7 +86,7 @@ func TestNodeConfigWaitsForNodeadm(t *testing.T) {
 		assert.Equal(t, []string{"next-boot"}, warnings(outcome))
 		assert.Equal(t, 150*time.Second, n.Login.Delay, "the kubelet still has nodeadm's periods")
 		for _, id := range []string{"containerd.limits", "kubelet.config", "kubelet.inhibitor"} {
-			assert.Equal(t, verify.Pending, n.check(id).Status, id)
+			assert.Equal(t, check.Pending, n.check(id).Status, id)
 		}
 		assert.False(t, n.apply(agent.Request{}).Plan.Changed())
 
@@ -94,12 +95,12 @@ func TestNodeConfigWaitsForNodeadm(t *testing.T) {
 		n.Write(dropIn, `{"maxPods": 110, "shutdownGracePeriod": "1m0s", "shutdownGracePeriodCriticalPods": "20s"}`)
 		n.Write("/etc/containerd/base-runtime-spec.json", `{"process": {"rlimits": [{"type": "RLIMIT_NOFILE", "soft": 1048576, "hard": 1048576}]}}`)
 		require.NoError(t, os.Chtimes(n.Dir+environment, time.Now(), time.Now()))
-		assert.Equal(t, verify.Fail, n.check("kubelet.config").Status)
+		assert.Equal(t, check.Fail, n.check("kubelet.config").Status)
 		outcome = n.apply(agent.Request{})
 		assert.Equal(t, []string{hosttest.Containerd, hosttest.Kubelet}, outcome.Restarted)
 		assert.Empty(t, warnings(outcome))
 		assert.Equal(t, time.Minute, n.Login.Delay)
-		assert.Equal(t, verify.Pass, n.check("containerd.limits").Status)
+		assert.Equal(t, check.Pass, n.check("containerd.limits").Status)
 		assert.False(t, n.apply(agent.Request{}).Plan.Changed())
 
 		outcome = n.Revert(t.Context(), false)

@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/systemd"
 	"github.com/nodeboot/nodeboot/internal/userdata"
-	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
 const (
@@ -37,7 +38,7 @@ func onNode(t *testing.T, files map[string]string, story func(*testing.T, liveNo
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		n := hosttest.Boot(t, "kubeadm", files)
-		a := agent.Agent{Root: n.Root, Bus: n, Progress: func(string, ...any) {}}
+		a := agent.Agent{Concerns: concerns.All(), Root: n.Root, Bus: n, Progress: func(string, ...any) {}}
 		n.Prestart = func() { a.Prestart(t.Context()) }
 		story(t, liveNode{n, a, t})
 	})
@@ -62,17 +63,16 @@ func (n liveNode) apply(req agent.Request) agent.Outcome {
 	return outcome
 }
 
-func (n liveNode) check(id string) verify.Check {
+func (n liveNode) check(id string) check.Result {
 	for _, c := range n.Verify(n.t.Context(), 0) {
 		if c.ID == id {
 			return c
 		}
 	}
-	return verify.Check{}
+	return check.Result{}
 }
 
-func (n liveNode) restartKubelet()         { require.NoError(n.t, n.Restart(n.t.Context(), hosttest.Kubelet)) }
-func (n liveNode) read(path string) string { return n.Node.Root.Value(path) }
+func (n liveNode) restartKubelet() { require.NoError(n.t, n.Restart(n.t.Context(), hosttest.Kubelet)) }
 
 func errorIDs(o agent.Outcome) []string {
 	var ids []string
@@ -109,14 +109,14 @@ func TestPinningThePackagedLimitRestartsNothing(t *testing.T) {
 	unit := "[Service]\nExecStart=/usr/bin/containerd\nLimitNOFILE=65536\n"
 	onNode(t, map[string]string{"/usr/lib/systemd/system/containerd.service": unit}, func(t *testing.T, n liveNode) {
 		assert.NotContains(t, n.apply(agent.Request{}).Restarted, hosttest.Containerd)
-		assert.Contains(t, n.read(host.UnitDropIn(hosttest.Containerd)), "LimitNOFILE=65536")
+		assert.Contains(t, n.Read(host.UnitDropIn(hosttest.Containerd)), "LimitNOFILE=65536")
 
 		// The drop-in is newer than containerd, and stays accounted for when prestart changes other files.
 		time.Sleep(time.Minute)
 		require.NoError(t, os.Chtimes(n.Dir+host.UnitDropIn(hosttest.Containerd), time.Now(), time.Now()))
 		n.Write(agent.ConfDir+"/a.yaml", hosttest.Header+"shutdown: {gracePeriod: 2m}")
 		n.restartKubelet()
-		assert.Equal(t, verify.Pass, n.check("containerd.limits").Status)
+		assert.Equal(t, check.Pass, n.check("containerd.limits").Status)
 	})
 }
 
@@ -126,10 +126,10 @@ func TestAnOwedRestartIsRememberedWhenNothingElseShowsIt(t *testing.T) {
 		req := given("a.yaml", "containerd: {limits: {nofile: '4096:1048576'}}")
 		req.NoRestart = true
 		assert.Empty(t, n.apply(req).Restarted)
-		assert.Equal(t, verify.Fail, n.check("containerd.limits").Status)
+		assert.Equal(t, check.Fail, n.check("containerd.limits").Status)
 
 		assert.Equal(t, []string{hosttest.Containerd}, n.apply(agent.Request{}).Restarted)
-		assert.Equal(t, verify.Pass, n.check("containerd.limits").Status)
+		assert.Equal(t, check.Pass, n.check("containerd.limits").Status)
 	})
 }
 
@@ -190,14 +190,14 @@ func TestASettingThatBreaksTheKubeletIsUndone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onNode(t, kernel, func(t *testing.T, n liveNode) {
 				n.apply(given("a.yaml", "shutdown: {gracePeriod: 90s}"))
-				running, local := n.Running(), n.read(agent.LocalFile)
+				running, local := n.Running(), n.Read(agent.LocalFile)
 
 				outcome := breakIt(n)
 				assert.True(t, outcome.RolledBack)
 				require.Equal(t, []string{"service-failed"}, errorIDs(outcome))
 				assert.Contains(t, outcome.Problems.AtLeast(diag.Failure)[0].Message, "found poison")
 				assert.Equal(t, running, n.Running())
-				assert.Equal(t, local, n.read(agent.LocalFile))
+				assert.Equal(t, local, n.Read(agent.LocalFile))
 
 				n.Write(agent.ConfDir+"/other.yaml", hosttest.Header+"sysctls: {}")
 				n.restartKubelet()
@@ -213,7 +213,7 @@ func TestASlowKubeletKeepsTheChange(t *testing.T) {
 		outcome := n.try(agent.Request{})
 		assert.Equal(t, []string{"pending"}, errorIDs(outcome))
 		assert.True(t, outcome.Kept)
-		assert.Contains(t, n.read(settingsFile), "45s")
+		assert.Contains(t, n.Read(settingsFile), "45s")
 	})
 }
 
@@ -242,7 +242,7 @@ func TestAHookThatRevertKeptDoesNothing(t *testing.T) {
 	onNode(t, map[string]string{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--healthz-port=0"}, func(t *testing.T, n liveNode) {
 		running, hook := n.Running(), host.UnitDropIn(hosttest.Kubelet)
 		n.apply(agent.Request{})
-		n.Write(hook, n.read(hook)+"\nNice=1")
+		n.Write(hook, n.Read(hook)+"\nNice=1")
 		assert.Empty(t, errorIDs(n.Revert(t.Context(), false)))
 		assert.Equal(t, running, n.Running())
 	})
@@ -254,7 +254,7 @@ func TestStoppedServicesStayStopped(t *testing.T) {
 			unit.PID, unit.ActiveState = 0, "inactive"
 		}
 		assert.Empty(t, n.apply(agent.Request{}).Restarted)
-		assert.Equal(t, verify.Pending, n.check("kubelet.inhibitor").Status)
+		assert.Equal(t, check.Pending, n.check("kubelet.inhibitor").Status)
 	})
 }
 
@@ -271,7 +271,7 @@ func TestLocalFileKeepsKeysFromOtherFilesUnlessTold(t *testing.T) {
 
 		other.Replace = true
 		n.apply(other)
-		assert.Contains(t, n.read(settingsFile), "maxPods: 5")
+		assert.Contains(t, n.Read(settingsFile), "maxPods: 5")
 	})
 }
 
@@ -292,8 +292,8 @@ func TestPrestartGetsPastTrouble(t *testing.T) {
 
 		n.Write(settingsFile, "{{ "+hosttest.Poison)
 		n.restartKubelet()
-		assert.Contains(t, n.read(layout.EnvFile), "--config="+layout.MergedCopy, "an edited file is kept, but not used")
-		assert.Equal(t, "{{ poison", n.read(settingsFile))
+		assert.Contains(t, n.Read(layout.EnvFile), "--config="+layout.MergedCopy, "an edited file is kept, but not used")
+		assert.Equal(t, "{{ poison", n.Read(settingsFile))
 		assert.Contains(t, n.Running(), "maxPods: 8")
 	})
 }
@@ -304,7 +304,7 @@ func TestRevertRestoresLiveState(t *testing.T) {
 		running := n.Running()
 		req := given("a.yaml", "containerd: {limits: {nofile: 2097152}}\nsysctls: {vm.swappiness: 1, vm.max_map_count: 262144}")
 		n.apply(req)
-		assert.Equal(t, "2097152", n.read("/proc/sys/fs/nr_open"))
+		assert.Equal(t, "2097152", n.Read("/proc/sys/fs/nr_open"))
 		assert.False(t, n.apply(req).Plan.Changed())
 
 		n.Write("/proc/sys/vm/max_map_count", "99999")
@@ -313,6 +313,6 @@ func TestRevertRestoresLiveState(t *testing.T) {
 		assert.Empty(t, errorIDs(n.Revert(t.Context(), false)))
 		assert.Equal(t, running, n.Running())
 		assert.Equal(t, map[string]string{"/proc/sys/vm/swappiness": "60", "/proc/sys/vm/max_map_count": "99999", "/proc/sys/fs/nr_open": "1048576"}, n.Files("/proc/sys"))
-		assert.Contains(t, n.read(agent.SetAside), "2097152")
+		assert.Contains(t, n.Read(agent.SetAside), "2097152")
 	})
 }

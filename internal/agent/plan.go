@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
@@ -21,7 +22,7 @@ type Request struct {
 
 // Plan works out what Apply would do.
 func (a Agent) Plan(ctx context.Context, req Request) Outcome {
-	s, outcome := a.attended(ctx, req)
+	s, outcome := a.planRequest(ctx, req)
 	if s == nil {
 		return outcome
 	}
@@ -32,7 +33,7 @@ func (a Agent) Plan(ctx context.Context, req Request) Outcome {
 		}
 		outcome.Problems.Add(problem)
 	}
-	if a.Root.Exists(state.JournalPath) {
+	if a.Root.Reader().Exists(state.JournalPath) {
 		outcome.Problems.Add(diag.Newf(diag.Warning, "interrupted", diag.In(state.JournalPath), "a change is under way or was cut short, and this plan starts from its files").
 			Fixf("\"nodeboot apply\" rolls such a change back first."))
 	}
@@ -42,40 +43,35 @@ func (a Agent) Plan(ctx context.Context, req Request) Outcome {
 // Explain returns the settings in effect once the request is applied. What would refuse an apply does not hide them.
 func (a Agent) Explain(ctx context.Context, req Request) (config.Settings, diag.Report) {
 	req.Replace = true
-	s, outcome := a.attended(ctx, req)
+	s, outcome := a.planRequest(ctx, req)
 	if s == nil {
 		return nil, outcome.Problems
 	}
-	problems := outcome.Problems.AtLeast(diag.Warning)
-	for i := range problems {
-		problems[i].Severity = diag.Warning
-	}
-	return outcome.Plan.Settings, problems
+	return outcome.Plan.Settings, outcome.Problems.AtLeast(diag.Warning).AtMost(diag.Warning)
 }
 
-// attended runs the pipeline for a person: any error in the input stops it before the host is probed.
-func (a Agent) attended(ctx context.Context, req Request) (*survey, Outcome) {
-	s, err := a.open(online)
-	if err != nil {
-		return nil, failed(nil, err)
+// planRequest runs the pipeline for a person: any error in the input stops it before the host is probed.
+func (a Agent) planRequest(ctx context.Context, req Request) (*survey, Outcome) {
+	s := a.open(online)
+	if s.faults.Failed() {
+		return nil, refused(s.faults)
 	}
-	before := s.stack.files[LocalFile]
-	s.in.Save, s.in.Force, s.in.NoRestart = a.overlay(s.stack, req.Files), req.Force, req.NoRestart
-	l := s.decoder.load(ctx, s.stack, nil)
-	if err := s.configure(ctx, l); err != nil {
-		return nil, failed(l.problems, err)
-	}
-	if s.problems.Failed() {
+	before := s.layers[LocalFile]
+	saved := s.overlay(req.Files)
+	s.in.Force, s.in.NoRestart = req.Force, req.NoRestart
+	if s.configure(ctx); s.problems.Failed() {
 		return nil, refused(s.problems)
 	}
-	if a.Bus != nil && len(req.Files) > 0 && !req.Replace {
-		s.problems.Add(s.decoder.droppedKeys(ctx, before, s.stack.files[LocalFile], req.Files)...)
+	if a.Bus != nil && before != nil && len(req.Files) > 0 && !req.Replace {
+		s.problems.Add(s.decoder.droppedKeys(ctx, before, s.layers[LocalFile], req.Files)...)
 	}
 	if err := s.probe(ctx); err != nil {
 		return nil, failed(s.problems, err)
 	}
 	p := plan.Make(s.in)
-	maps.Copy(l.applied, asSaved(s.in.Save))
-	p.State.Applied, p.State.Undone = l.applied, nil
-	return s, planned(p, s.problems, p.Problems, s.selfProblems(p), s.treeProblems(req))
+	p.State.Applied, p.State.Undone = s.lastGoodAfter(nil), nil
+	maps.Copy(p.State.Applied, saved)
+	outcome := planned(p, s.problems...)
+	outcome.Problems.Add(slices.Concat(s.selfProblems(p), s.treeProblems(req))...)
+	return s, outcome
 }

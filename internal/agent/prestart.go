@@ -6,107 +6,79 @@ import (
 	"os"
 	"slices"
 
-	"github.com/nodeboot/nodeboot/internal/apply"
-	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
-	"github.com/nodeboot/nodeboot/internal/systemd"
 )
 
-// Prestart plans the kubelet's settings and logind's delay for the kubelet that is about to start, and writes its arguments.
+// Prestart plans what the kubelet that is about to start will read, and writes its arguments.
 // Whoever holds the lock may be waiting for that very start, so without the lock it writes only under /run.
-func (a Agent) Prestart(ctx context.Context) Outcome {
-	var outcome Outcome
+func (a Agent) Prestart(ctx context.Context) (outcome Outcome) {
 	lock, err := a.Root.TryLock()
-	switch {
-	case err == nil:
+	if err == nil {
 		recovery := a.target().Recover(ctx)
 		outcome = a.prestart(ctx, !recovery.Failed())
 		outcome.Problems.Add(recovery...)
 		_ = lock.Close()
-	case errors.Is(err, rootfs.ErrLocked):
-		outcome = a.prestart(ctx, false)
-	default:
-		return failed(nil, err)
+	} else if outcome = a.prestart(ctx, false); !errors.Is(err, rootfs.ErrLocked) {
+		outcome.Problems.Add(problemOf(err))
 	}
-	// logind comes last: if it hangs, the kubelet has its other settings.
-	p := outcome.Plan
-	if changed := p.Touches(host.LogindDropIn); a.Bus != nil && (outcome.Kept || !changed) && (changed || p.ManagesDelay()) {
-		outcome.Problems.Add(a.ensureDelay(ctx, p)...)
+	// Other services come last: if one hangs, the kubelet has its own settings.
+	for _, reload := range outcome.Plan.Reloads {
+		if reload.Why != "" && (outcome.Kept || len(outcome.Plan.Changes) == 0) {
+			if err := reload.Do(ctx); err != nil {
+				outcome.Problems.Add(problemOf(err))
+			}
+		}
 	}
 	return outcome
 }
 
-func (a Agent) prestart(ctx context.Context, mayChange bool) Outcome {
-	s, err := a.unattended(ctx)
-	if err == nil {
-		err = s.probeTree()
-	}
-	if err != nil {
-		return failed(nil, err)
-	}
+func (a Agent) prestart(ctx context.Context, mayChange bool) (outcome Outcome) {
+	s := a.open(offline)
+	s.configureOrFallBack(ctx)
 	// The hook has outlived its file, in a unit that is not yet reloaded, or was kept by revert for its edits.
-	if _, hooked := s.in.Facts.Files[host.UnitDropIn(s.in.Wiring.KubeletUnit)]; !hooked && a.Bus != nil || s.in.State.Reverted {
+	r := a.Root.Reader()
+	if hooked := r.Exists(host.UnitDropIn(s.in.Wiring.KubeletUnit)) || r.Err() != nil || s.in.Wiring.Err != nil; !hooked && a.Bus != nil || s.in.State.Reverted {
 		return Outcome{}
 	}
-	s.in.Scope = plan.KubeletStart
-	s.adoptEnvironment()
-	p := plan.Make(s.in)
-	outcome := planned(p, s.problems, p.Problems)
-	if mayChange {
-		s.node.program.Remember(a.Root)
-		outcome = a.carryOut(ctx, apply.Job{Plan: p, Mode: apply.NoWait}, outcome.Problems)
+	if s.in.Scope = resource.KubeletStart; a.Bus != nil {
+		s.in.Wiring = s.in.Wiring.InUnit(os.LookupEnv)
 	}
+	if mayChange && len(s.barred()) == 0 {
+		s.program.Remember(a.Root)
+		outcome = s.carryOutWhatItCan(ctx)
+	} else {
+		outcome = planned(plan.Make(s.in))
+	}
+	outcome.Problems = slices.Concat(s.problems, outcome.Problems).Distinct()
 	// The kubelet is pointed only at a file that holds what was planned for it.
+	p := outcome.Plan
 	if settings := s.in.Wiring.SettingsFile; slices.Contains(p.Held, settings) || p.Touches(settings) && !outcome.Kept {
 		s.in.Wiring = s.in.Wiring.ViaCopy()
 		p = plan.Make(s.in)
 	}
-	if err := a.writeAtStart(p.AtStart); err != nil {
+	if err := a.writeAtStart(p.Delivery.AtStart); err != nil {
 		outcome.Problems.Add(problemOf(err))
 	}
 	return outcome
 }
 
-// adoptEnvironment takes the variable to extend from systemd itself, which alone knows
-// its specifiers and the manager's environment. The unit has removed nodeboot's file by now.
-func (s *survey) adoptEnvironment() {
-	command := &s.in.Wiring.Command
-	_, extended := os.LookupEnv(host.AddedVariable)
-	if value, ok := os.LookupEnv(command.Variable); ok && !extended && s.Bus != nil {
-		command.VariableValue = value
-	}
-}
-
 // writeAtStart writes the environment file last, since it refers to the others.
-func (a Agent) writeAtStart(files []plan.Resource) error {
+func (a Agent) writeAtStart(files []resource.File) error {
 	for _, path := range []string{layout.EnvFile, layout.MergedCopy} {
-		if a.Root.Exists(path) && !slices.ContainsFunc(files, func(r plan.Resource) bool { return r.Path == path }) {
+		if !slices.ContainsFunc(files, func(f resource.File) bool { return f.Path == path }) {
 			if err := a.Root.Remove(path); err != nil {
-				return diag.CannotWrite(path, err)
+				return err
 			}
 		}
 	}
-	for _, r := range files {
-		if err := a.Root.WriteFile(r.Path, r.Content, r.Mode); err != nil {
-			return diag.CannotWrite(r.Path, err)
+	for _, f := range files {
+		if err := a.Root.WriteFile(f.Path, f.Content, f.Mode); err != nil {
+			return err
 		}
-	}
-	return nil
-}
-
-func (a Agent) ensureDelay(ctx context.Context, p plan.Plan) diag.Report {
-	logind, err := a.Bus.Logind(ctx)
-	if err != nil {
-		return diag.Report{systemd.SilentLogind(err)}
-	}
-	if logind.Delay == p.Goal.Delay || logind.ShuttingDown {
-		return nil
-	}
-	if err := a.target().SetDelay(ctx, p.Goal.Delay); err != nil {
-		return diag.Report{problemOf(err)}
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 )
@@ -42,7 +43,7 @@ func TestApplyTwiceThenRevert(t *testing.T) {
 			for range 12 {
 				document, version := randomDocument(random), kubelet.Version(24+random.IntN(11))
 				story := fmt.Sprintf("kubelet %s:\n%s", version, document)
-				a := agent.Agent{Root: n.Root, Version: version, Progress: t.Logf}
+				a := agent.Agent{Concerns: concerns.All(), Root: n.Root, Version: version, Progress: t.Logf}
 				n.Write(agent.ConfDir+"/zz.yaml", document)
 
 				before := n.Files("/")
@@ -59,7 +60,7 @@ func TestApplyTwiceThenRevert(t *testing.T) {
 			require.NotZero(t, applied)
 
 			require.NoError(t, n.Root.Remove(agent.ConfDir+"/zz.yaml"))
-			require.True(t, agent.Agent{Root: n.Root, Progress: t.Logf}.Revert(t.Context(), false).Kept)
+			require.True(t, agent.Agent{Concerns: concerns.All(), Root: n.Root, Progress: t.Logf}.Revert(t.Context(), false).Kept)
 			require.Equal(t, pristine, n.Files("/"))
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/state"
@@ -36,17 +37,16 @@ func TestReleasedStateOpensWhole(t *testing.T) {
 	includes := n.Files(state.IncludesDir)
 	require.Len(t, includes, 1)
 	records := map[string]state.Record{
-		state.Path: &state.State{}, state.InstancePath: &state.Instance{}, state.JournalPath: &state.Journal{}, state.DeferredPath: &state.Deferred{},
+		state.Path: &state.State{}, state.InstancePath: &state.Instance{}, state.JournalPath: &state.Journal{}, state.DeferredPath: &state.Journal{},
 	}
 	for path := range includes {
 		records[path] = &state.Include{}
 	}
 	for path, record := range records {
-		found, err := state.Load(n.Root, path, record)
-		require.NoError(t, err, path)
-		require.True(t, found, path)
+		require.NoError(t, state.Replaceable(n.Root, path), path)
+		require.NoError(t, json.Unmarshal([]byte(n.Read(path)), record), path)
 		var stored, opened map[string]any
-		require.NoError(t, json.Unmarshal([]byte(n.Root.Value(path)), &stored))
+		require.NoError(t, json.Unmarshal([]byte(n.Read(path)), &stored))
 		require.NoError(t, json.Unmarshal(state.Encode(record), &opened))
 		delete(stored, "version")
 		assert.Subset(t, opened, stored, path)
@@ -56,7 +56,7 @@ func TestReleasedStateOpensWhole(t *testing.T) {
 func TestAReleasedHostRecoversAppliesAndReverts(t *testing.T) {
 	const spec = "/etc/containerd/cri-base.json"
 	n := released(t)
-	a := agent.Agent{Root: n.Root, Version: 30, Instance: true, Progress: t.Logf}
+	a := agent.Agent{Concerns: concerns.All(), Root: n.Root, Version: 30, Instance: true, Progress: t.Logf}
 
 	outcome, _ := a.Apply(t.Context(), agent.Request{})
 	require.Empty(t, outcome.Problems.AtLeast(diag.Warning))
@@ -74,5 +74,5 @@ func TestAReleasedHostRecoversAppliesAndReverts(t *testing.T) {
 	})
 
 	require.Empty(t, a.Revert(t.Context(), false).Problems.AtLeast(diag.Warning))
-	assert.Equal(t, hosttest.Tree(t, "plain", nil).Root.Value(spec), n.Root.Value(spec))
+	assert.Equal(t, hosttest.Tree(t, "plain", nil).Read(spec), n.Read(spec))
 }

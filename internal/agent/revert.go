@@ -1,15 +1,17 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
 
 	"github.com/nodeboot/nodeboot/internal/apply"
-	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/state"
 )
 
@@ -23,62 +25,75 @@ func (a Agent) Revert(ctx context.Context, dryRun bool) Outcome {
 		return outcome
 	}
 	return a.exclusively(ctx, func() Outcome {
-		s, o := a.planRevert(ctx)
+		live, o := a.planRevert(ctx)
 		if o.Problems.Failed() {
 			return refused(o.Problems)
 		}
-		outcome := a.carryOut(ctx, apply.Job{Plan: o.Plan, Live: s.in.Facts.Live}, o.Problems)
+		outcome := a.carryOut(ctx, apply.Job{Plan: o.Plan, Live: live}, o.Problems)
 		if outcome.Kept && !outcome.Problems.Failed() {
-			a.forget()
+			if err := a.forget(ctx); err != nil {
+				problem := problemOf(err)
+				outcome.Problems.Add(problem.Fixf("The changes are off the host, but files of nodeboot's own remain. %s", problem.Fix))
+			}
 		}
 		return outcome
 	})
 }
 
-func (a Agent) planRevert(ctx context.Context) (*survey, Outcome) {
-	s := &survey{Agent: a, in: plan.Input{Scope: plan.Nothing}}
-	if _, err := state.Load(a.Root, state.Path, &s.in.State); err != nil {
-		return nil, failed(nil, err)
+func (a Agent) planRevert(ctx context.Context) (*host.Live, Outcome) {
+	s, r := a.newSurvey(offline), a.Root.Reader()
+	for _, path := range records(r) {
+		if err := state.Replaceable(a.Root, path); err != nil {
+			s.faults.Add(problemOf(err))
+		}
 	}
-	n, err := a.findKubelet(ctx, nil)
-	if err != nil {
-		return nil, failed(nil, err)
-	}
-	s.in.Wiring = n.wiring
-	s.in.Drop = []string{host.WantsDir + host.BootUnit, host.WantsDir + host.VerifyUnit, LocalFile}
-	if local, err := a.Root.ReadFile(LocalFile); err == nil {
-		if earlier, err := a.Root.ReadFile(SetAside); err == nil {
+	s.in.Scope, s.in.Drop = resource.Nothing, []string{host.WantsDir + host.BootUnit, host.WantsDir + host.VerifyUnit, LocalFile}
+	if local, found := r.Bytes(LocalFile); found {
+		if earlier, found := r.Bytes(SetAside); found {
 			local = slices.Concat(earlier, []byte("\n---\n"), local)
 		}
-		s.in.Save = []plan.Resource{{Kind: plan.Saved, Path: SetAside, Content: local, Mode: state.FileMode}}
+		s.in.Save = []resource.File{{Kind: resource.Saved, Path: SetAside, Content: local, Mode: resource.Private}}
 	}
+	if s.faults.Add(r.Problems()...); s.faults.Failed() {
+		return nil, refused(s.faults)
+	}
+	s.findKubelet(ctx, nil) // its version does not matter here
 	if err := s.probe(ctx); err != nil {
 		return nil, failed(nil, err)
 	}
 	p := plan.Make(s.in)
-	p.State.Applied, p.State.PackagedNoFile, p.State.Undone = nil, nil, nil
+	p.State.Applied, p.State.Undone = nil, nil
 	p.State.Reverted = slices.Contains(p.Held, host.UnitDropIn(s.in.Wiring.KubeletUnit))
-	if p.Drift.Runtime != "" {
-		p.Problems.Add(diag.Newf(diag.Note, "limits-kept", diag.Place{}, "running containers keep their limits until their pods are recreated"))
-	}
-	return s, planned(p, p.Problems)
+	return s.in.Live, planned(p)
+}
+
+// records lists the files that nodeboot stores besides the state itself and the journal.
+func records(r *rootfs.Reader) []string {
+	return append(r.Glob(state.IncludesDir+"/*"), state.DeferredPath, state.InstancePath)
 }
 
 // forget removes what nodeboot kept for itself, and the directories that it made if they are empty.
-// The host no longer depends on any of it, so a failure here is not worth a word.
-func (a Agent) forget() {
-	var stored state.State
-	_, _ = state.Load(a.Root, state.Path, &stored)
-	if len(stored.Sysctls) > 0 || stored.Reverted {
-		return // a run on the live host can still give those back, and a hook that was kept reads the mark
+func (a Agent) forget(ctx context.Context) error {
+	stored, r := state.Read(a.Root), a.Root.Reader()
+	if stored.Err != nil || len(stored.Values) > 0 || stored.Reverted {
+		return stored.Err // a run on the live host can still give those back, and a hook that was kept reads the mark
 	}
-	includes, _ := a.Root.Glob(state.IncludesDir + "/*")
-	own := []string{
-		state.IncludesDir, state.DeferredPath, state.InstancePath, state.Path, state.Dir,
-		host.ProgramCache, path.Dir(host.ProgramCache), layout.EnvFile, layout.MergedCopy,
+	if problems := a.target().Recover(ctx); problems.Failed() { // which finishes a clear-up that failed
+		return problems[0]
 	}
-	slices.Reverse(stored.Dirs)
-	for _, name := range slices.Concat(includes, own, stored.Dirs) {
-		_ = a.Root.Remove(name)
+	own := slices.Concat(records(r), r.Glob(state.IncludesDir+"/.*"), []string{state.InstanceSpare, host.ProgramCache, layout.EnvFile, layout.MergedCopy, state.JournalPath})
+	dirs := slices.Sorted(slices.Values(append(stored.Dirs, state.Dir, state.IncludesDir, path.Dir(host.ProgramCache), path.Dir(layout.EnvFile))))
+	err := r.Err()
+	// The state goes last, so that another try still knows the directories.
+	for _, files := range [][]string{own, {state.Path}} {
+		for _, file := range files {
+			if err == nil {
+				err = cmp.Or(a.Root.Tidy(file), a.Root.Remove(file))
+			}
+		}
+		if err == nil {
+			err = apply.RemoveEmpty(a.Root, dirs)
+		}
 	}
+	return err
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
@@ -20,16 +21,16 @@ import (
 // savedFrom starts each document in local.yaml, so that the next apply can tell whose keys it would drop.
 const savedFrom = "# Saved by nodeboot apply from "
 
-// overlay puts the user's files where a successful apply will save them, so that the plan
-// is the same before and after. It returns the files to save.
-func (a Agent) overlay(s stack, inputs []userdata.Input) []plan.Resource {
-	given, texts := map[string]file{}, map[string][]userdata.Document{}
+// overlay puts the user's files where a successful apply will save them, so that the plan is the same before and after.
+// It returns the documents as the next run will read them, so that it finds the state unchanged.
+func (s *survey) overlay(inputs []userdata.Input) state.Documents {
+	given, texts := map[string]*layer{}, state.Documents{}
 	target := ""
 	for _, in := range inputs {
 		docs, problems := documentsIn(in)
-		target = max(target, a.savePath(in)) // conf.d loads by name, so a file whose name sorts too early joins the one before it
-		f := given[target]
-		given[target] = file{append(f.docs, docs...), append(f.problems, problems...)}
+		target = max(target, s.savePath(in)) // conf.d loads by name, so a file whose name sorts too early joins the one before it
+		l := cmp.Or(given[target], &layer{})
+		given[target] = &layer{docs: append(l.docs, docs...), problems: append(l.problems, problems...)}
 		for _, doc := range docs {
 			if target == LocalFile {
 				doc.Text = fmt.Sprintf("%s%q\n%s", savedFrom, filepath.Base(in.Name), doc.Text)
@@ -37,16 +38,21 @@ func (a Agent) overlay(s stack, inputs []userdata.Input) []plan.Resource {
 			texts[target] = append(texts[target], doc)
 		}
 	}
-	maps.Copy(s.files, given)
-	var save []plan.Resource
+	maps.Copy(s.layers, given)
 	for _, target := range slices.Sorted(maps.Keys(texts)) {
 		content := userdata.Join(texts[target])
 		if len(texts[target]) == 1 {
 			content = []byte(texts[target][0].Text)
 		}
-		save = append(save, plan.Resource{Kind: plan.Saved, Path: target, Content: content, Mode: state.FileMode})
+		s.in.Save = append(s.in.Save, resource.File{Kind: resource.Saved, Path: target, Content: content, Mode: resource.Private})
+		var problems diag.Report
+		if texts[target], problems = userdata.Unwrap(target, content); problems.Failed() && !given[target].problems.Failed() {
+			problem := problems.AtLeast(diag.Failure)[0]
+			problem.Message = "once saved here, the documents could not be read again: " + problem.Message
+			given[target].problems.Add(problem)
+		}
 	}
-	return save
+	return texts
 }
 
 // savePath is local.yaml on a live host. In an image that would outrank user-data, so there it is in conf.d.
@@ -64,11 +70,10 @@ func (a Agent) savePath(in userdata.Input) string {
 }
 
 // droppedKeys refuses to lose, unasked, what an earlier apply saved from some other file.
-func (d *decoder) droppedKeys(ctx context.Context, before, after file, inputs []userdata.Input) (problems diag.Report) {
-	kept, _ := d.decode(ctx, after.docs)
+func (d *decoder) droppedKeys(ctx context.Context, before, after *layer, inputs []userdata.Input) (problems diag.Report) {
 	keys := map[string]bool{}
-	for _, layer := range kept {
-		for _, s := range layer.Settings {
+	for _, doc := range after.decoded {
+		for _, s := range doc.Settings {
 			keys[s.Key] = true
 		}
 	}
@@ -100,13 +105,4 @@ func savedName(doc userdata.Document) string {
 		return name
 	}
 	return "an edit by hand"
-}
-
-// asSaved returns the documents as the next run will read them, so that it finds the state unchanged.
-func asSaved(save []plan.Resource) map[string][]userdata.Document {
-	saved := map[string][]userdata.Document{}
-	for _, r := range save {
-		saved[r.Path], _ = userdata.Unwrap(r.Path, r.Content)
-	}
-	return saved
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
-	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
@@ -16,12 +15,12 @@ func installPaths() []string {
 }
 
 // Self is the path that the kubelet's unit runs. An installed copy comes first, since this one may be in /tmp.
-func Self(root rootfs.Root) string {
+func Self(r *rootfs.Reader) string {
 	installed := installPaths()
-	if i := slices.IndexFunc(installed, root.Exists); i >= 0 {
+	if i := slices.IndexFunc(installed, r.Exists); i >= 0 {
 		return installed[i]
 	}
-	if running, err := os.Executable(); err == nil && root.IsHost() {
+	if running, err := os.Executable(); err == nil && r.Root.IsHost() {
 		return running
 	}
 	return installed[0]
@@ -29,10 +28,10 @@ func Self(root rootfs.Root) string {
 
 // selfProblems points out a kubelet unit that would run a nodeboot which may not stay where it is.
 func (s *survey) selfProblems(p plan.Plan) diag.Report {
-	if s.in.Wiring.Carrier == layout.NoKubelet || !p.Touches(host.UnitDropIn(s.in.Wiring.KubeletUnit)) {
+	if s.in.Wiring.Carrier == nil || !p.Touches(host.UnitDropIn(s.in.Wiring.KubeletUnit)) {
 		return nil
 	}
-	if !s.Root.Exists(s.in.Self) {
+	if !s.Root.Reader().Exists(s.in.Self) {
 		return diag.Report{diag.Newf(diag.Note, "not-installed", diag.In(s.in.Self), "nodeboot is not in this tree yet, and the kubelet gets its settings only once it is")}
 	}
 	if !slices.Contains(installPaths(), s.in.Self) {

@@ -2,107 +2,96 @@ package agent
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"strconv"
-	"time"
 
-	"github.com/nodeboot/nodeboot/internal/config"
-	"github.com/nodeboot/nodeboot/internal/containerd"
+	"github.com/nodeboot/nodeboot/internal/apply"
+	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/plan"
-	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/state"
-	"github.com/nodeboot/nodeboot/internal/sysctl"
 )
 
 // survey carries one run through the pipeline: open, configure, probe, plan.
 type survey struct {
 	Agent
 	decoder  decoder
-	stack    stack
-	instance *state.Instance // nil if boot has never run
-	in       plan.Input
+	layers   map[string]*layer // by path, or userData
+	instance *state.Instance   // nil if boot has never run
+	faults   diag.Report       // files of nodeboot's own that could not be read
+	// userDataLost means that the stored user-data is among those, and that nothing stands in for it.
+	userDataLost bool
 
-	node     node
+	in       plan.Input
+	program  host.Program
 	problems diag.Report // with the input
 	withheld diag.Report
 }
 
-// open reads the state and the layers.
-func (a Agent) open(reach reach) (s *survey, err error) {
-	s = &survey{Agent: a, decoder: decoder{root: a.Root, reach: reach, fetched: map[string]*state.Include{}}}
-	if _, err = state.Load(a.Root, state.Path, &s.in.State); err != nil {
-		return nil, err
+func (a Agent) newSurvey(reach reach) *survey {
+	s := &survey{Agent: a, decoder: newDecoder(a.Root, a.Concerns, reach), layers: map[string]*layer{}}
+	s.in = plan.Input{Root: a.Root, Concerns: a.Concerns, Input: concern.Input{State: state.Read(a.Root), Logind: a.Bus}}
+	if err := s.in.State.Err; err != nil {
+		s.faults.Add(problemOf(err))
 	}
-	if s.stack, err = a.readStack(); err != nil {
-		return nil, err
-	}
+	return s
+}
+
+// open reads the state and the layers, as far as it can.
+func (a Agent) open(reach reach) *survey {
+	s := a.newSurvey(reach)
+	s.readFiles()
 	if a.Bus == nil && !a.Instance {
-		return s, nil
+		return s
 	}
-	var instance state.Instance
-	found, err := state.Load(a.Root, state.InstancePath, &instance)
-	if found {
-		s.instance, s.stack.userData = &instance, instance.Documents
+	var err error
+	if s.instance, err = state.Load[state.Instance](a.Root, state.InstancePath); err != nil {
+		s.faults.Add(problemOf(err))
+		s.instance, _ = state.Load[state.Instance](a.Root, state.InstanceSpare)
+		s.userDataLost = s.instance == nil
 	}
-	return s, err
+	if s.instance != nil && len(s.instance.Documents) > 0 {
+		s.layers[userData] = &layer{docs: s.instance.Documents}
+	}
+	return s
 }
 
-// unattended opens and configures for a run that no one watches, with no network.
-func (a Agent) unattended(ctx context.Context) (*survey, error) {
-	s, err := a.open(offline)
-	if err != nil {
-		return nil, err
-	}
-	return s, s.configure(ctx, s.decoder.load(ctx, s.stack, &s.in.State))
+// barred returns the faults that no run may go on after: the state is a newer nodeboot's, or is not for this user.
+func (s *survey) barred() diag.Report {
+	return slices.DeleteFunc(slices.Clone(s.faults), func(p diag.Problem) bool { return p.ID != state.Newer && p.ID != "needs-root" })
 }
 
-// configure holds the loaded settings against the kubelet that is there.
-func (s *survey) configure(ctx context.Context, l loaded) (err error) {
-	if s.node, err = s.findKubelet(ctx, l.settings); err != nil {
-		return err
-	}
-	nrOpen, _ := strconv.ParseUint(s.Root.Value(sysctl.NrOpen.Path()), 10, 64)
-	checked := config.Check(l.settings, s.node.target, rlimit.Amount(nrOpen))
-	s.in.Settings, s.in.Wiring = checked.Settings, s.node.wiring
-	s.withheld = checked.Withheld
-	s.in.BadFlags = s.node.hostFlagProblems()
-	s.problems = slices.Concat(l.problems, s.node.problems, checked.Problems)
-	return nil
+// configure merges the layers, and holds the settings against the kubelet that is there.
+func (s *survey) configure(ctx context.Context) {
+	settings, problems := s.merge(ctx)
+	checker := concern.Checker{Settings: settings, Host: s.Root.Reader()}
+	checker.Target, checker.Problems = s.findKubelet(ctx, settings)
+	checker.Run(s.Concerns)
+	s.in.Settings, s.withheld, s.problems = checker.Settings, checker.FromKubelet, append(problems, checker.Problems...)
+	s.in.BadFlags = badFlags(checker.Target, s.in.Wiring.Kubelet.Args)
 }
 
-// probeTree reads every file that the plan may need.
-func (s *survey) probeTree() (err error) {
-	stored := s.in.State
-	paths := slices.Concat(s.in.Wiring.Files(), stored.Files, slices.Collect(maps.Keys(stored.Specs)), s.in.Drop)
-	for _, r := range s.in.Save {
-		paths = append(paths, r.Path)
+// probe reads the live host, if there is one.
+func (s *survey) probe(ctx context.Context) (err error) {
+	if s.Bus != nil {
+		s.in.Live, err = host.ProbeLive(ctx, s.Root, s.Bus, s.in.Wiring.Where)
 	}
-	s.in.Self = Self(s.Root)
-	s.in.Facts, err = host.Probe(s.Root, s.in.Wiring.Where, paths, plan.SysctlsOf(s.in.Settings, stored))
 	return err
 }
 
-// probe reads the tree, and the live host if there is one.
-func (s *survey) probe(ctx context.Context) error {
-	if err := s.probeTree(); err != nil || s.Bus == nil {
-		return err
-	}
-	live, err := host.ProbeLive(ctx, s.Root, s.Bus, s.in.Wiring.Where)
-	if err != nil {
-		return diag.Newf(diag.Failure, "systemd-silent", diag.Place{}, "%v", err).
-			Fixf("Run this as root on a host that systemd has booted. For an image or a chroot, use --root.")
-	}
-	if live.Runtime.Running() {
-		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-		defer cancel()
-		live.Containers, live.ContainersErr = containerd.List(ctx, s.Root, s.in.Facts.Runtime.Socket)
-		if live.ContainersErr == nil {
-			live.Socket = s.in.Facts.Runtime.Socket
+// carryOutWhatItCan is for a run that no one watches. A file that cannot be written costs only its own concern.
+func (s *survey) carryOutWhatItCan(ctx context.Context) Outcome {
+	var failures diag.Report
+	for {
+		p := plan.Make(s.in)
+		if s.in.Scope == resource.Everything {
+			p.State.Applied = s.lastGoodAfter(slices.Concat(s.problems, p.Problems))
 		}
+		outcome := s.carryOut(ctx, apply.Job{Plan: p, Live: s.in.Live, Mode: apply.NoWait}, slices.Concat(failures, p.AllProblems()))
+		if path := outcome.Unwritable; !p.Touches(path) {
+			return outcome
+		}
+		failures, s.in.Unwritable = outcome.Problems.AtLeast(diag.Failure), append(s.in.Unwritable, outcome.Unwritable)
 	}
-	s.in.Facts.Live = live
-	return nil
 }

@@ -4,68 +4,66 @@ import (
 	"context"
 	"time"
 
-	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/plan"
-	"github.com/nodeboot/nodeboot/internal/source"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/verify"
+	"github.com/nodeboot/nodeboot/internal/wait"
 )
 
-// Verify checks the host, again and again for up to wait while anything fails or is pending. It writes nothing.
-func (a Agent) Verify(ctx context.Context, wait time.Duration) []verify.Check {
-	waiting, cancel := context.WithTimeout(ctx, wait)
+// Verify checks the host, again and again for up to patience while anything fails or is pending. It writes nothing.
+func (a Agent) Verify(ctx context.Context, patience time.Duration) (checks []check.Result) {
+	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for told := ""; ; {
-		checks := a.check(ctx)
+	told := map[string]bool{}
+	settled := func() bool {
+		checks = a.check(ctx)
 		awaited := firstUnsettled(checks)
-		if awaited == "" || waiting.Err() != nil {
-			return checks
-		}
-		if awaited != told {
+		if awaited != "" && waiting.Err() == nil && !told[awaited] {
 			a.Progress("waiting for %s", awaited)
-			told = awaited
+			told[awaited] = true
 		}
-		pause(waiting, 2*time.Second)
+		return awaited == ""
 	}
+	wait.Until(waiting, 2*time.Second, settled)
+	return checks
 }
 
 // firstUnsettled names a check that waiting could turn. How this boot went is settled.
-func firstUnsettled(checks []verify.Check) string {
+func firstUnsettled(checks []check.Result) string {
 	for _, c := range checks {
-		if c.Status == verify.Pending || c.Status == verify.Fail && c.ID != "boot" {
+		if c.Status == check.Pending || c.Status == check.Fail && c.ID != "boot" {
 			return c.ID
 		}
 	}
 	return ""
 }
 
-func (a Agent) check(ctx context.Context) []verify.Check {
+func (a Agent) check(ctx context.Context) []check.Result {
 	subject, err := a.subject(ctx)
 	if err != nil {
-		problem := problemOf(err)
-		return []verify.Check{{ID: "files", Status: verify.Fail, Message: problem.Cause(), Fix: problem.Fix}}
+		result := check.Failed(diag.Report{problemOf(err)})
+		result.ID = "files"
+		return []check.Result{result}
 	}
 	return verify.Run(subject)
 }
 
 // subject plans again, as a boot or a kubelet start would.
 func (a Agent) subject(ctx context.Context) (verify.Subject, error) {
-	s, err := a.unattended(ctx)
-	if err == nil {
-		err = s.probe(ctx)
+	s := a.open(offline)
+	if barred := s.barred(); barred.Failed() {
+		return verify.Subject{}, barred[0]
 	}
-	if err != nil {
+	s.configureOrFallBack(ctx)
+	if err := s.probe(ctx); err != nil {
 		return verify.Subject{}, err
 	}
-	subject := verify.Subject{
-		Plan: plan.Make(s.in), Wiring: s.in.Wiring, Facts: s.in.Facts,
-		Input: s.problems, Withheld: s.withheld, Instance: s.instance,
-		Touched:     len(s.in.State.Files) > 0 || len(s.stack.files)+len(s.stack.userData) > 0,
-		Interrupted: a.Root.Exists(state.JournalPath),
-	}
-	if a.Bus != nil {
-		subject.Cloud = source.Cloud(a.Root.Reader())
-		subject.Platform, err = host.ProbePlatform(ctx, a.Root, a.Bus)
-	}
-	return subject, err
+	r := a.Root.Reader()
+	interrupted := r.Exists(state.JournalPath)
+	return verify.Subject{
+		Root: a.Root, Plan: plan.Make(s.in), Live: s.in.Live, Input: s.problems, Withheld: s.withheld, Instance: s.instance,
+		Touched: len(s.in.State.Files)+len(s.layers) > 0, Interrupted: interrupted,
+	}, r.Err()
 }

@@ -4,7 +4,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -15,24 +14,11 @@ import (
 	"github.com/nodeboot/nodeboot/internal/systemd"
 )
 
-// Disk is every way in which a transaction changes files. A rootfs.Root is one.
-type Disk interface {
-	Mkdir(name string, mode fs.FileMode) error
-	Stage(name string, data []byte, mode fs.FileMode) error
-	Keep(name string) error
-	Commit(name string) error
-	Remove(name string) error
-	Restore(name string) error
-	Tidy(name string) error
-	SetValue(name, value string) error
-}
-
 // Services is what a transaction asks of systemd and logind.
 type Services interface {
 	Unit(ctx context.Context, name string) (systemd.Unit, error)
 	Logind(ctx context.Context) (systemd.Logind, error)
 	Reload(ctx context.Context) error
-	RereadLogind(ctx context.Context) error
 	Restart(ctx context.Context, unit string) error
 	QueueRestart(ctx context.Context, unit string) error
 	ExitReason(ctx context.Context, unit string, since time.Time) string
@@ -41,7 +27,6 @@ type Services interface {
 // Target is the host or tree to change. The caller holds its lock.
 type Target struct {
 	Root     rootfs.Root
-	Disk     Disk
 	Services Services // nil for a tree
 	Progress func(format string, args ...any)
 }
@@ -80,6 +65,7 @@ type Result struct {
 	RolledBack bool // they were, and have been undone
 	Acted      bool // a service was asked to reload or restart
 	Restarted  []string
+	Unwritable string // the file whose failure ended the run, if one did
 	Problems   diag.Report
 }
 
@@ -99,13 +85,16 @@ func (t Target) Run(ctx context.Context, job Job) Result {
 		r.Problems.Add(diag.Newf(diag.Failure, "not-begun", diag.Place{}, "interrupted, or out of time, before anything was changed").Fixf("Run this again."))
 		return r.Result
 	}
-	r.txn = t.prepare(job.Plan.Changes, &job.Plan.State, r.unitStarts())
-	r.txn.private = job.Plan.PrivateDirs
-	if err := r.txn.stage(); err != nil {
+	var err error
+	if r.txn, err = t.prepare(job.Plan, r.unitStarts()); err == nil {
+		err = r.txn.stage(ctx)
+	}
+	if err != nil {
 		r.Problems.Add(problemOf(err))
+		r.Unwritable = r.txn.failed
 		return r.Result
 	}
-	err := r.txn.swap()
+	err = r.txn.swap()
 	if err == nil {
 		err = r.activate(ctx)
 	}
@@ -114,6 +103,7 @@ func (t Target) Run(ctx context.Context, job Job) Result {
 	}
 	if err != nil {
 		r.undo(context.WithoutCancel(ctx), err)
+		r.Unwritable = r.txn.failed
 	}
 	return r.Result
 }
@@ -123,7 +113,7 @@ var errUnfinished = errors.New("unfinished")
 
 // activate brings the files into effect. Any error but errUnfinished is evidence against the change.
 func (r *run) activate(ctx context.Context) error {
-	if err := r.setSysctls(); err != nil {
+	if err := r.setValues(ctx); err != nil {
 		return err
 	}
 	for _, action := range r.Plan.Actions {
@@ -153,6 +143,27 @@ func (r *run) activate(ctx context.Context) error {
 	return r.verify(ctx)
 }
 
+func (r *run) do(ctx context.Context, action plan.Action) error {
+	switch action.Verb {
+	case plan.ReloadSystemd:
+		r.Progress("reloading systemd: %s", action.Why)
+		return r.reloadSystemd(ctx)
+	case plan.Reload:
+		r.Progress("reloading %s: %s", action.Unit, action.Why)
+		return doing("reloading "+action.Unit, action.Do(ctx))
+	}
+	r.Progress("restarting %s: %s", action.Unit, action.Why)
+	r.Restarted = append(r.Restarted, action.Unit)
+	if r.Mode == NoWait {
+		return doing("restarting "+action.Unit, r.Services.QueueRestart(ctx, action.Unit))
+	}
+	return r.restart(ctx, action.Unit, action.Unit == r.Live.Kubelet.Name && r.Plan.NeedsLock)
+}
+
+func (t Target) reloadSystemd(ctx context.Context) error {
+	return doing("reloading systemd", t.Services.Reload(ctx))
+}
+
 func (r *run) verify(ctx context.Context) error {
 	if r.Verify == nil || r.Mode != Prove {
 		return nil
@@ -167,24 +178,22 @@ func (r *run) verify(ctx context.Context) error {
 }
 
 // keep makes the change final.
-func (r *run) keep(unfinished bool) error {
-	var err error
-	switch {
-	case unfinished:
+func (r *run) keep(unfinished bool) (err error) {
+	if unfinished {
 		err = r.txn.deferUndo()
-	case r.Live != nil && r.Mode != NoRestart && !r.Problems.Failed():
-		err = r.forgetDeferred()
 	}
 	if err == nil {
 		err = r.txn.commit()
 	}
-	r.Kept = err == nil
+	if r.Kept = err == nil; r.Kept && !unfinished && r.Live != nil && r.Mode != NoRestart && !r.Problems.Failed() {
+		r.Problems.Add(r.forgetDeferred()...)
+	}
 	return err
 }
 
 // wasHealthy is false for a service that was only between two exits.
 func (r *run) wasHealthy(unit string) bool {
-	was := r.before(unit)
+	was := r.Live.Service(unit)
 	return was.Running() && (was.Restarts == 0 || was.HoldsLock || r.Live.Now.Sub(was.Started) >= settleOtherwise)
 }
 
@@ -197,18 +206,10 @@ func (r *run) shuttingDown(ctx context.Context) bool {
 	return logind.ShuttingDown
 }
 
-// before returns a service as it was when the plan was made.
-func (r *run) before(unit string) host.Service {
-	if unit == r.Live.Kubelet.Name {
-		return r.Live.Kubelet
-	}
-	return r.Live.Runtime
-}
-
 func (r *run) unitStarts() map[string]time.Time {
 	starts := map[string]time.Time{}
 	for _, unit := range r.Plan.Restarts() {
-		starts[unit] = r.before(unit).Started.UTC()
+		starts[unit] = r.Live.Service(unit).Started.UTC()
 	}
 	return starts
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,9 +16,10 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/agent"
 	"github.com/nodeboot/nodeboot/internal/apply"
+	"github.com/nodeboot/nodeboot/internal/concern/shutdown"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
-	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
@@ -32,37 +33,6 @@ func request(body string) agent.Request {
 	return agent.Request{Files: []userdata.Input{{Name: "node.yaml", Data: []byte(hosttest.Header + body)}}}
 }
 
-// faultyDisk asks before each change whether it may go ahead.
-type faultyDisk struct {
-	root  rootfs.Root
-	fault func(call string) error
-}
-
-func (d faultyDisk) do(op, name string, change func(string) error) error {
-	if err := d.fault(op + " " + name); err != nil {
-		return err
-	}
-	return change(name)
-}
-
-func (d faultyDisk) Keep(name string) error    { return d.do("keep", name, d.root.Keep) }
-func (d faultyDisk) Commit(name string) error  { return d.do("commit", name, d.root.Commit) }
-func (d faultyDisk) Remove(name string) error  { return d.do("remove", name, d.root.Remove) }
-func (d faultyDisk) Restore(name string) error { return d.do("restore", name, d.root.Restore) }
-func (d faultyDisk) Tidy(name string) error    { return d.do("tidy", name, d.root.Tidy) }
-
-func (d faultyDisk) Mkdir(name string, mode fs.FileMode) error {
-	return d.do("mkdir", name, func(name string) error { return d.root.Mkdir(name, mode) })
-}
-
-func (d faultyDisk) Stage(name string, data []byte, mode fs.FileMode) error {
-	return d.do("stage", name, func(name string) error { return d.root.Stage(name, data, mode) })
-}
-
-func (d faultyDisk) SetValue(name, value string) error {
-	return d.do("set", name, func(name string) error { return d.root.SetValue(name, value) })
-}
-
 type fixture struct {
 	*hosttest.Node
 	agent agent.Agent
@@ -70,7 +40,7 @@ type fixture struct {
 
 func oldNode(t *testing.T) fixture {
 	n := hosttest.Boot(t, "kubeadm", map[string]string{"/proc/sys/vm/swappiness": "60"})
-	f := fixture{n, agent.Agent{Root: n.Root, Bus: n, Progress: func(string, ...any) {}}}
+	f := fixture{n, agent.Agent{Concerns: concerns.All(), Root: n.Root, Bus: n, Progress: func(string, ...any) {}}}
 	n.Prestart = func() { f.agent.Prestart(t.Context()) }
 	outcome, _ := f.agent.Apply(t.Context(), oldRequest)
 	require.True(t, outcome.Kept, "%v", outcome.Problems)
@@ -96,7 +66,13 @@ func (f fixture) change(t *testing.T, fault func(i int, call string) error) (res
 		calls = append(calls, call)
 		return fault(len(calls)-1, call)
 	}
-	target := apply.Target{Root: f.Root, Disk: faultyDisk{f.Root, f.Fault}, Services: f, Progress: f.agent.Progress}
+	guarded := f.Root.Guarded(func(op, name string) error {
+		if slices.Contains([]string{"read", "stat", "lstat", "list"}, op) {
+			return nil // the agent's tests fail those
+		}
+		return f.Fault(op + " " + name)
+	})
+	target := apply.Target{Root: guarded, Services: f, Progress: f.agent.Progress}
 	return target.Run(t.Context(), job), calls
 }
 
@@ -132,7 +108,7 @@ func TestAnyOneFailureEndsWhollyOldOrWhollyNew(t *testing.T) {
 		})
 		if result.Kept {
 			assert.Equal(t, wholeNew, f.whole())
-			assert.Empty(t, result.Problems)
+			assert.False(t, result.Problems.Failed())
 		} else {
 			assert.Equal(t, wholeOld, f.whole())
 			assert.True(t, result.Problems.Failed())
@@ -171,9 +147,9 @@ func TestRecoveryKeepsAnEditMadeSinceTheCrash(t *testing.T) {
 		})
 		f.Write(agent.LocalFile, "# mine")
 
-		target := apply.Target{Root: f.Root, Disk: f.Root, Services: f, Progress: f.agent.Progress}
+		target := apply.Target{Root: f.Root, Services: f, Progress: f.agent.Progress}
 		assert.False(t, target.Recover(context.Background()).Failed())
-		assert.Equal(t, "# mine", f.Root.Value(agent.LocalFile))
-		assert.Contains(t, f.Root.Value(host.LogindDropIn), "InhibitDelayMaxSec=50")
+		assert.Equal(t, "# mine", f.Read(agent.LocalFile))
+		assert.Contains(t, f.Read(shutdown.DropIn), "InhibitDelayMaxSec=50")
 	})
 }

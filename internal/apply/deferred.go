@@ -1,86 +1,74 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/state"
-	"github.com/nodeboot/nodeboot/internal/sysctl"
 )
 
 // deferUndo records how to undo this change, for the run that will do its restarts.
-// Where an earlier change is waiting too, the older content is the one that is known to work.
 func (txn *transaction) deferUndo() error {
-	if txn.empty() {
+	if !txn.begun {
 		return nil
 	}
-	deferred := state.Deferred{Sysctls: map[sysctl.Name]state.Original{}}
-	if found, err := state.Load(txn.Root, state.DeferredPath, &deferred); err != nil {
+	earlier, err := state.Load[state.Journal](txn.Root, state.DeferredPath)
+	if err != nil {
 		return err
-	} else if !found {
-		deferred.Applied = txn.stored.Applied
 	}
+	later := txn.journal
+	later.Files = slices.Clone(later.Files)
 	for i, c := range txn.files {
-		file := state.DeferredFile{JournalFile: txn.journal.Files[i], Was: c.Before, Mode: c.Mode}
-		if at := slices.IndexFunc(deferred.Files, func(f state.DeferredFile) bool { return f.Path == c.Path }); at >= 0 {
-			if older := deferred.Files[at]; c.Op == plan.Create || older.Wrote == hash(c.Before) {
-				file.Existed, file.Was = older.Existed, older.Was
-			}
-			deferred.Files = slices.Delete(deferred.Files, at, at+1)
-		}
-		deferred.Files = append(deferred.Files, file)
+		later.Files[i].Copy = state.Copy{Was: c.Before.Content, Mode: cmp.Or(c.Before.Mode, c.Mode)}
 	}
-	for name, value := range txn.journal.Sysctls {
-		if older, ok := deferred.Sysctls[name]; ok {
-			value.Was = older.Was
-		}
-		deferred.Sysctls[name] = value
-	}
-	return txn.save(state.DeferredPath, &deferred)
+	return state.Save(txn.Root, state.DeferredPath, new(cmp.Or(earlier, &state.Journal{Applied: txn.stored.Applied}).Then(later)))
 }
 
-func (t Target) forgetDeferred() error {
-	if !t.Root.Exists(state.DeferredPath) {
-		return nil
+// forgetDeferred drops that record, once the restarts have proved the change.
+func (t Target) forgetDeferred() diag.Report {
+	r := t.Root.Reader()
+	found, err := r.Exists(state.DeferredPath), r.Err()
+	if found {
+		if err = state.Replaceable(t.Root, state.DeferredPath); err == nil {
+			err = t.Root.Remove(state.DeferredPath)
+		}
 	}
-	return wrote(state.DeferredPath, t.Disk.Remove(state.DeferredPath))
+	if err != nil {
+		return diag.Report{problemOf(err)}.AtMost(diag.Warning)
+	}
+	return nil
 }
 
-// undoEarlierRun also takes back the change that left its restarts to this run.
-func (r *run) undoEarlierRun() error {
-	var deferred state.Deferred
-	if found, err := state.Load(r.Root, state.DeferredPath, &deferred); !found {
+// undoDeferred also takes back the change that left its restarts to this run. That one becomes the open journal.
+func (r *run) undoDeferred() error {
+	deferred, err := state.Load[state.Journal](r.Root, state.DeferredPath)
+	if deferred == nil {
 		return err
 	}
-	// That run told systemd and logind, so they must be told again.
+	// That run told systemd and the others, so they must be told again.
 	restarts := slices.DeleteFunc(r.reached, func(a plan.Action) bool { return a.Verb != plan.Restart })
-	r.reached = append([]plan.Action{{Verb: plan.ReloadSystemd}, {Verb: plan.RereadLogind}}, restarts...)
+	r.reached = []plan.Action{{Verb: plan.ReloadSystemd}}
+	for _, reload := range r.Plan.Reloads {
+		r.reached = append(r.reached, plan.Action{Verb: plan.Reload, Reload: reload})
+	}
+	r.reached = append(r.reached, restarts...)
 	r.Problems.Add(diag.Newf(diag.Warning, "undone-too", diag.Place{}, "an earlier change was waiting for this restart, and is undone as well"))
-	r.Problems.Add(r.giveBack(r.stillOurs(deferred.Sysctls))...)
-	return r.restoreDeferred(deferred)
-}
 
-func (t Target) restoreDeferred(deferred state.Deferred) error {
-	var changes []plan.Change
-	for _, file := range slices.Backward(deferred.Files) {
-		c := plan.Change{Resource: plan.Resource{Path: file.Path, Content: file.Was, Mode: file.Mode}, Op: plan.Update}
-		switch {
-		case t.hashOf(file.Path) != file.Wrote, !file.Existed && file.Wrote == "":
-			continue
-		case !file.Existed:
-			c.Op = plan.Remove
-		case file.Wrote == "":
-			c.Op = plan.Create
-		}
-		changes = append(changes, c)
+	if err := r.tidy(r.txn.journal); err != nil {
+		return err
 	}
-	txn := t.prepare(changes, nil, nil)
-	for _, step := range []func() error{txn.stage, txn.swap, txn.commit, t.forgetDeferred} {
-		if err := step(); err != nil {
-			return err
-		}
+	deferred.Units, deferred.Dirs = r.txn.journal.Units, r.txn.journal.Dirs
+	r.txn.journal = *deferred
+	if err := state.Save(r.Root, state.JournalPath, deferred); err != nil {
+		return err
 	}
+	warnings, err := r.restore(*deferred, false)
+	if r.Problems.Add(warnings...); err != nil {
+		return err
+	}
+	r.Problems.Add(r.forgetDeferred()...)
 	// prestart may have written the state since, which then was not restored with the rest.
-	return t.amendState(func(s *state.State) { s.Applied = deferred.Applied })
+	return r.amendState(func(s *state.State) { s.Applied = deferred.Applied })
 }

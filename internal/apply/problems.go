@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 )
@@ -12,11 +13,16 @@ type harm struct{ diag.Problem }
 
 func (h harm) Unwrap() error { return h.Problem }
 
-func wrote(path string, err error) error {
-	if err != nil {
-		return diag.CannotWrite(path, err)
+// doing says what an error came from. A deadline needs no more words than that.
+func doing(what string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return errors.New(what)
+	default:
+		return fmt.Errorf("%s: %w", what, err)
 	}
-	return nil
 }
 
 func problemOf(err error) diag.Problem {

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/systemd"
+	"github.com/nodeboot/nodeboot/internal/wait"
 )
 
 // How long a service must stay up once it looks ready.
@@ -19,8 +21,6 @@ const (
 	// A kubelet answers on its health port well before those checks.
 	settleOtherwise = 10 * time.Second
 )
-
-var errExited = errors.New("it exited")
 
 // restart restarts a unit, and watches it until it is ready and has stayed up.
 func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
@@ -38,42 +38,40 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 		settle = settleOtherwise
 	}
 	r.Progress("waiting for %s", waitingFor)
-	var first, readySince time.Time
-	err := poll(ctx, func() (bool, error) {
+	var (
+		first, readySince time.Time
+		exited            bool
+	)
+	done := wait.Until(ctx, 500*time.Millisecond, func() bool {
 		unit, err := r.Services.Unit(ctx, name)
 		if err != nil {
-			return false, nil //nolint:nilerr // a slow bus is no evidence against the change
+			return false // a slow bus is no evidence against the change
 		}
-		if first.IsZero() {
-			first = unit.Started
-		}
-		switch {
-		case !unit.Running() || !unit.Started.Equal(first):
-			return false, errExited
-		case !readySince.IsZero():
-			return time.Since(readySince) >= settle, nil
-		case isKubelet && r.kubeletReady(ctx, unit, wantLock), !isKubelet && r.runtimeReady(ctx):
+		first = cmp.Or(first, unit.Started)
+		if exited = !unit.Running() || !unit.Started.Equal(first); !exited && readySince.IsZero() && r.ready(ctx, unit, wantLock) {
 			readySince = time.Now()
 		}
-		return false, nil
+		return exited || !readySince.IsZero() && time.Since(readySince) >= settle
 	})
-	if errors.Is(err, errExited) {
+	if exited {
 		return r.exited(ctx, name, began, "exited after its restart")
+	} else if !done {
+		return doing("waiting for "+waitingFor, ctx.Err())
 	}
-	return doing("waiting for "+waitingFor, err)
+	return nil
 }
 
-func (r *run) runtimeReady(ctx context.Context) bool {
-	return r.Live.Socket == "" || containerd.ServesKubelet(ctx, r.Root, r.Live.Socket)
-}
-
-func (r *run) kubeletReady(ctx context.Context, unit systemd.Unit, wantLock bool) bool {
-	if wantLock {
+func (r *run) ready(ctx context.Context, unit systemd.Unit, wantLock bool) bool {
+	switch {
+	case wantLock:
 		logind, err := r.Services.Logind(ctx)
-		return err == nil && host.HoldsLock(r.Root, unit, logind)
+		return err == nil && host.HoldsLock(r.Root.Reader(), unit, logind)
+	case unit.Name == r.Live.Kubelet.Name:
+		// During an undo, the plan's health port may not be the one in use.
+		healthz := r.Plan.Delivery.Healthz
+		return healthz == "" || r.RolledBack || answers(ctx, healthz)
 	}
-	// During an undo, the plan's health port may not be the one in use.
-	return r.Plan.Goal.Healthz == "" || r.RolledBack || answers(ctx, r.Plan.Goal.Healthz)
+	return unit.Name != r.Live.Runtime.Name || r.Live.Socket == "" || containerd.ServesKubelet(ctx, r.Root, r.Live.Socket)
 }
 
 // answers takes any reply for an answer: a kubelet that is unhealthy for its cluster's reasons is still up.

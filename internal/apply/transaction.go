@@ -2,192 +2,166 @@ package apply
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
+	"cmp"
+	"context"
 	"slices"
 	"time"
 
-	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/state"
-	"github.com/nodeboot/nodeboot/internal/sysctl"
 )
 
-// transaction changes a set of files. The journal is on disk from before the first change until after the last.
+// transaction changes a set of files. The journal is on disk from before the first side file until after the last change.
 type transaction struct {
 	Target
 	files   []plan.Change
-	sysctls []plan.Change
-	private []string // directories that are for root alone, if they have to be made
 	journal state.Journal
 	stored  state.State // before the change
+	begun   bool        // there is anything to do
+	failed  string      // the file that could not be written
 }
 
-// prepare sorts out what to change. next, if given, is stored with the files, and learns of the directories made for them.
-func (t Target) prepare(changes []plan.Change, next *state.State, units map[string]time.Time) *transaction {
-	txn := &transaction{Target: t, journal: state.Journal{Units: units, Sysctls: map[sysctl.Name]state.Original{}}}
-	for _, c := range changes {
-		if c.Kind == plan.Sysctl {
-			txn.sysctls = append(txn.sysctls, c)
-			txn.journal.Sysctls[c.Sysctl] = state.Original{Was: string(c.Before), Wrote: string(c.Content)}
-		} else {
-			txn.add(c)
+// prepare writes the journal of a plan, in memory. The state is stored with the files, and learns of the directories made for them.
+func (t Target) prepare(p plan.Plan, units map[string]time.Time) (*transaction, error) {
+	txn := &transaction{Target: t, journal: state.Journal{Units: units, Values: map[state.Param]state.Original{}}}
+	r := t.Root.Reader()
+	for _, c := range p.Changes {
+		if txn.add(r, c); r.Err() != nil {
+			txn.failed = c.Path
+			return txn, r.Err()
 		}
 	}
-	if next != nil {
-		txn.addState(*next)
+	for _, c := range p.Values {
+		if !c.Late && c.Set == nil {
+			txn.journal.Values[c.Param] = state.Original{Was: c.Before, Wrote: c.Want}
+		}
 	}
-	if !txn.empty() {
-		txn.needDirs(state.JournalPath)
+	txn.begun = len(p.Changes)+len(p.Values) > 0
+	if p.State.Err == nil {
+		if txn.stored = state.Read(t.Root); txn.stored.Err != nil {
+			return txn, txn.stored.Err
+		}
+		txn.addState(r, p.State)
 	}
-	return txn
+	return txn, r.Err()
 }
 
-func (txn *transaction) empty() bool { return len(txn.files)+len(txn.sysctls) == 0 }
-
-func (txn *transaction) add(c plan.Change) {
+func (txn *transaction) add(r *rootfs.Reader, c plan.Change) {
 	entry := state.JournalFile{Path: c.Path, Existed: c.Op != plan.Create}
 	if c.Op != plan.Remove {
-		entry.Wrote = hash(c.Content)
-		txn.needDirs(c.Path)
+		entry.Wrote = state.Hash(c.Content)
+		txn.needDirs(r, c.Path)
 	}
 	txn.files, txn.journal.Files = append(txn.files, c), append(txn.journal.Files, entry)
 }
 
-func (txn *transaction) needDirs(path string) {
-	for _, dir := range txn.Root.MissingDirs(path) {
-		if !slices.Contains(txn.journal.Dirs, dir) {
-			txn.journal.Dirs = append(txn.journal.Dirs, dir)
-		}
-	}
+func (txn *transaction) needDirs(r *rootfs.Reader, path string) {
+	txn.journal.Dirs = slices.Compact(slices.Sorted(slices.Values(append(txn.journal.Dirs, r.MissingDirs(path)...))))
 }
 
-func (txn *transaction) addState(next state.State) {
-	op := plan.Create
-	if found, _ := state.Load(txn.Root, state.Path, &txn.stored); found { // the plan was made from it, so it can be read
-		op = plan.Update
+func (txn *transaction) addState(r *rootfs.Reader, next state.State) {
+	c := plan.Change{File: resource.File{Path: state.Path, Mode: state.FileMode, PrivateDir: state.Dir}, Op: plan.Create, Before: r.File(state.Path)}
+	if c.Before.Exists {
+		c.Op = plan.Update
 	}
-	before := state.Encode(&txn.stored)
-	if txn.empty() && bytes.Equal(before, state.Encode(&next)) {
+	exposed := c.Before.Exists && c.Before.Mode.IsRegular() && c.Before.Mode != state.FileMode
+	if txn.begun = txn.begun || exposed || !bytes.Equal(state.Encode(&txn.stored), state.Encode(&next)); !txn.begun {
 		return
 	}
-	txn.needDirs(state.Path)
+	txn.needDirs(r, state.Path)
 	next.Dirs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(next.Dirs, txn.journal.Dirs))))
-	resource := plan.Resource{Kind: plan.Saved, Path: state.Path, Content: state.Encode(&next), Mode: state.FileMode}
-	txn.add(plan.Change{Resource: resource, Op: op, Before: before})
+	c.Content = state.Encode(&next)
+	txn.add(r, c)
 }
 
 // stage does all that needs disk space, and changes nothing that any program reads.
-func (txn *transaction) stage() (err error) {
-	if txn.empty() {
+func (txn *transaction) stage(ctx context.Context) error {
+	if !txn.begun {
 		return nil
 	}
-	defer func() {
-		if err != nil {
-			_ = txn.Disk.Remove(state.JournalPath) // if it stays, the next run finds nothing to roll back
-			txn.tidy(txn.journal)
-			txn.removeDirs(txn.journal.Dirs)
-		}
-	}()
-	for _, dir := range txn.journal.Dirs {
-		mode := state.ModeOf(dir)
-		if slices.Contains(txn.private, dir) {
-			mode = state.DirMode
-		}
-		if err := txn.Disk.Mkdir(dir, mode); err != nil {
-			return diag.CannotWrite(dir, err)
+	// A side file from before the journal must not pass for this change's.
+	err := txn.each(func(c plan.Change) error { return txn.Root.Tidy(c.Path) })
+	if err == nil {
+		err = state.Save(txn.Root, state.JournalPath, &txn.journal)
+	}
+	if err == nil {
+		err = txn.each(txn.stageFile)
+	}
+	if err != nil {
+		txn.journal.Units = nil
+		_ = txn.close(ctx, txn.journal) // if the journal stays, the next run does this again
+	}
+	return err
+}
+
+func (txn *transaction) stageFile(c plan.Change) (err error) {
+	if c.Op != plan.Remove {
+		if err = txn.Root.MkdirAbove(c.Path, c.PrivateDir); err == nil {
+			err = txn.Root.Stage(c.Path, c.Content, c.Mode)
 		}
 	}
-	for _, c := range txn.files {
-		if c.Op != plan.Remove {
-			err = txn.Disk.Stage(c.Path, c.Content, c.Mode)
-		}
-		if c.Op != plan.Create && err == nil {
-			err = txn.Disk.Keep(c.Path)
-		}
-		if err != nil {
-			return diag.CannotWrite(c.Path, err)
-		}
+	if c.Op != plan.Create && err == nil {
+		err = txn.Root.Keep(c.Path)
 	}
-	return txn.save(state.JournalPath, &txn.journal)
+	return err
 }
 
 // swap puts the new files in place.
 func (txn *transaction) swap() error {
-	for _, c := range txn.files {
-		step := txn.Disk.Commit
+	return txn.each(func(c plan.Change) error {
 		if c.Op == plan.Remove {
-			step = txn.Disk.Remove
+			return txn.Root.Remove(c.Path)
 		}
-		if err := step(c.Path); err != nil {
-			return diag.CannotWrite(c.Path, err)
+		return txn.Root.Commit(c.Path)
+	})
+}
+
+func (txn *transaction) each(step func(plan.Change) error) error {
+	for _, c := range txn.files {
+		if err := step(c); err != nil {
+			txn.failed = c.Path
+			return err
 		}
 	}
 	return nil
 }
 
-// commit removes the journal, which is the moment that the change becomes final.
+// commit renames the journal, which is the moment that the change becomes final.
 func (txn *transaction) commit() error {
-	if txn.empty() {
+	if !txn.begun {
 		return nil
 	}
-	if err := txn.Disk.Remove(state.JournalPath); err != nil {
-		return diag.CannotWrite(state.JournalPath, err)
+	if err := txn.Root.Rename(state.JournalPath, state.DonePath); err != nil {
+		_ = txn.Root.Rename(state.DonePath, state.JournalPath) // for the undo, if it was only the sync that failed
+		return err
 	}
-	txn.tidy(txn.journal)
+	_ = txn.finish(txn.journal) // nothing reads a side file, and the next run tries again
 	return nil
 }
 
-// restore puts the files back, and leaves alone what someone else has changed since. It can be repeated.
-func (t Target) restore(journal state.Journal) error {
-	var errs []error
-	for _, file := range slices.Backward(journal.Files) {
-		switch {
-		case t.hashOf(file.Path) != file.Wrote:
-		case file.Existed:
-			errs = append(errs, wrote(file.Path, t.Disk.Restore(file.Path)))
-		default:
-			errs = append(errs, wrote(file.Path, t.Disk.Remove(file.Path)))
-		}
+// finish clears up after a change that is final.
+func (t Target) finish(journal state.Journal) error {
+	if err := t.tidy(journal); err != nil {
+		return err
 	}
-	return errors.Join(errs...)
+	return t.Root.Remove(state.DonePath)
 }
 
-// tidy is best effort: nothing reads a side file, and the next change to its path replaces it.
-func (t Target) tidy(journal state.Journal) {
+func (t Target) tidy(journal state.Journal) error {
+	err := t.Root.Tidy(state.JournalPath)
 	for _, file := range journal.Files {
-		_ = t.Disk.Tidy(file.Path)
+		err = cmp.Or(err, t.Root.Tidy(file.Path))
 	}
-	_ = t.Disk.Tidy(state.JournalPath)
+	return err
 }
 
-// removeDirs removes those that are empty, innermost first.
-func (t Target) removeDirs(dirs []string) {
-	for _, dir := range slices.Backward(dirs) {
-		_ = t.Disk.Remove(dir)
+func (t Target) amendState(amend func(*state.State)) error {
+	stored := state.Read(t.Root).Clone()
+	if stored.Err != nil {
+		return stored.Err
 	}
-}
-
-func (t Target) save(path string, record state.Record) error {
-	err := t.Disk.Stage(path, state.Encode(record), state.FileMode)
-	if err == nil {
-		err = t.Disk.Commit(path)
-	}
-	return wrote(path, err)
-}
-
-// hashOf returns "" for a file that is not there.
-func (t Target) hashOf(path string) string {
-	file, err := host.ReadFile(t.Root, path)
-	if err != nil {
-		return ""
-	}
-	return hash(file.Content)
-}
-
-func hash(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
+	amend(&stored)
+	return state.Save(t.Root, state.Path, &stored)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
 const changeTimeout = 5 * time.Minute
@@ -40,7 +40,7 @@ them. With --root they are saved in ` + agent.ConfDir + `.`,
 				status := a.finish(outcome)
 				if a.format == formatText && len(checks) > 0 {
 					a.printf("\n")
-					a.printChecks(slices.DeleteFunc(checks, func(c verify.Check) bool { return c.Status == verify.Skip }))
+					a.printChecks(slices.DeleteFunc(checks, func(c check.Result) bool { return c.Status == check.Skip }))
 				}
 				return status
 			})

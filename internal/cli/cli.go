@@ -95,16 +95,13 @@ func Tree() *cobra.Command {
 func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	// A lost terminal or a closed pipe must not end a change half-way, with no one left to undo it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal kills
 
 	a := &app{in: in, out: out, errOut: errOut}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
 	}
@@ -113,6 +110,13 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 		status = a.refuse(cmd, args, err)
 	}
 	return int(status)
+}
+
+// interruptible turns a first signal into the end of ctx, for work that must end in order. Any other command simply dies.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	return ctx, stop
 }
 
 // refuse reports an error from before a command's work began. The flags may not have been parsed.

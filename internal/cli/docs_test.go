@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodeboot/nodeboot/internal/check"
 	fake "github.com/nodeboot/nodeboot/internal/containerd/containerdtest"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/manual"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
-	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
 // These are the manual's examples that need no node. The others run in e2e/.
@@ -85,9 +85,9 @@ func TestTheLimitsPageShowsRealOutput(t *testing.T) {
 }
 
 func TestTheMonitoringPageShowsARealLine(t *testing.T) {
-	v := judge([]verify.Check{
-		{ID: "logind.delay", Status: verify.Fail, Message: "logind waits 30s, the kubelet needs 45s"},
-		{ID: "kubelet.inhibitor", Status: verify.Fail},
+	v := judge([]check.Result{
+		{ID: "logind.delay", Status: check.Fail, Message: "logind waits 30s, the kubelet needs 45s"},
+		{ID: "kubelet.inhibitor", Status: check.Fail},
 	}, false, false)
 	assert.Equal(t, manual.Example(t, "monitoring.md", "fail logind.delay"), v.line()+"\n")
 }
@@ -107,7 +107,7 @@ func TestTheUserDataPagePacksWhatANodeApplies(t *testing.T) {
 			"join.sh":           "#!/bin/sh\ntrue\n",
 		})
 		require.NoError(t, err, "%s: %s", name, printed)
-		assert.Contains(t, node.Root.Value("/etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=65536:1048576", name)
+		assert.Contains(t, node.Read("/etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=65536:1048576", name)
 	}
 }
 

@@ -2,17 +2,16 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/plan"
 )
 
 func (a *app) explainCommand() *cobra.Command {
@@ -49,9 +48,8 @@ one setting, or to a section.`,
 
 // narrow keeps the settings that key names: in full, by a section, or by their last words.
 func narrow(all config.Settings, key string, problems diag.Report) (config.Settings, diag.Report) {
-	names := []string{key, plan.DocumentKey(key), plan.DocumentKey(config.FieldPrefix + key)}
 	matching := slices.DeleteFunc(slices.Clone(all), func(s config.Setting) bool {
-		return !slices.ContainsFunc(names, func(name string) bool { return strings.Contains("."+s.Key+".", "."+name+".") })
+		return !strings.Contains("."+s.Key+".", "."+key+".") && !strings.HasSuffix("."+s.Alias, "."+key)
 	})
 	if len(matching) > 0 {
 		return matching, problems
@@ -112,21 +110,17 @@ func (a *app) printSettings(settings config.Settings, problems diag.Report) {
 // jsonValue keeps the kubelet's own JSON types. nodeboot's values are strings, as a document would write them.
 func jsonValue(value config.Value) any {
 	switch value.(type) {
-	case nil, config.Kubelet:
+	case nil, json.Marshaler:
 		return value
 	}
 	return text(value)
 }
 
 func text(value config.Value) string {
-	switch value := value.(type) {
-	case nil:
+	if value == nil {
 		return "null"
-	case time.Duration:
-		return diag.Seconds(value)
-	default:
-		return value.String()
 	}
+	return value.String()
 }
 
 // cell keeps one long value from pushing every origin off the screen. JSON has it whole.

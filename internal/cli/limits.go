@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/concern/limits"
 	"github.com/nodeboot/nodeboot/internal/containerd"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
@@ -37,9 +37,9 @@ recreated on a node with LIMIT, prints the annotation that keeps theirs, and exi
 			if !cmd.Flags().Changed("check-nofile") {
 				return a.limits(ctx, rootfs.Host(), nil)
 			}
-			check, err := config.ParseLimit(rlimit.NoFile, limit)
+			check, err := limits.Parse(rlimit.NoFile, limit)
 			if err != nil {
-				return a.fail("limits", diag.Report{diag.Newf(diag.Invalid, "bad-limit", diag.In("--check-nofile"), "%v", err).Fixf("%s", config.LimitForms(rlimit.NoFile))})
+				return a.fail("limits", diag.Report{diag.Newf(diag.Invalid, "bad-limit", diag.In("--check-nofile"), "%v", err).Fixf("%s", limits.Forms(rlimit.NoFile))})
 			}
 			return a.limits(ctx, rootfs.Host(), &check)
 		},
@@ -88,12 +88,12 @@ func (a *app) limits(ctx context.Context, root rootfs.Root, check *rlimit.Limit)
 
 // surveyContainers reads none of nodeboot's own configuration, so that it works whatever state that is in.
 func surveyContainers(ctx context.Context, root rootfs.Root) (containerd.Node, error) {
-	h, err := layout.Detect(root, "")
-	if err != nil {
-		return containerd.Node{}, err
+	r := root.Reader()
+	h := layout.Detect(r, "")
+	if r.Err() != nil {
+		return containerd.Node{}, r.Err()
 	}
-	facts, _ := host.Probe(root, h.Where, nil, nil) // containerd may well be running, even if its files are broken now
-	return containerd.Survey(ctx, root, cmp.Or(facts.Runtime.Socket, h.Where.Socket))
+	return containerd.Survey(ctx, root, host.Socket(root, h.Where))
 }
 
 func containerdProblem(err error) diag.Problem {

@@ -1,17 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
-	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/plan"
-	"github.com/nodeboot/nodeboot/internal/rlimit"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -62,25 +60,25 @@ func (a *app) showPlan(o agent.Outcome) error {
 
 func (a *app) printChanges(p plan.Plan) {
 	for _, c := range p.Changes {
+		if c.Op == plan.Update && c.Mode != c.Before.Mode {
+			a.printf("mode of %s: %04o -> %04o\n\n", c.Path, c.Before.Mode.Perm(), c.Mode.Perm())
+		}
 		switch {
-		case c.Kind == plan.Sysctl:
-		case c.HoldsCredentials():
+		case c.ModeOnly():
+		case c.Secret:
 			a.printf("%s %s (it may hold credentials, so there is no diff)\n\n", c.Op, c.Path)
 		default:
 			a.printDiff(c)
 		}
 	}
-	for _, c := range p.Changes {
-		if c.Kind == plan.Sysctl {
-			a.printf("sysctl %s: %s -> %s\n", c.Sysctl, c.Before, c.Content)
-		}
+	for _, c := range p.Values {
+		a.printf("%s %s: %s -> %s\n", c.Param.Kind(), c.Param, cmp.Or(c.Before, "(none)"), c.Want)
 	}
-	a.printLimits(p)
-	if len(p.Goal.Args) > 0 {
-		a.printf("the kubelet gets: %s\n", p.Goal.ShownArgs())
+	for _, line := range p.Summary {
+		a.printf("%s\n", line)
 	}
 	for _, action := range p.Actions {
-		verb := [...]string{plan.ReloadSystemd: "reload systemd", plan.RereadLogind: "reload ", plan.Restart: "restart "}[action.Verb]
+		verb := [...]string{plan.ReloadSystemd: "reload systemd", plan.Reload: "reload ", plan.Restart: "restart "}[action.Verb]
 		a.printf("%s%s: %s\n", verb, action.Unit, action.Why)
 	}
 }
@@ -94,8 +92,8 @@ func (a *app) printDiff(c plan.Change) {
 		to = "/dev/null"
 	case plan.Update:
 	}
-	diff := udiff.Unified(from, to, string(c.Before), string(c.Content))
-	if diff == "" { // a link, or an empty file
+	diff := udiff.Unified(from, to, string(c.Before.Content), string(c.Content))
+	if diff == "" || c.Mode.Type() != 0 { // an empty file, or a link
 		diff = string(c.Op) + " " + c.Path + "\n"
 	}
 	for line := range strings.Lines(diff) {
@@ -106,22 +104,4 @@ func (a *app) printDiff(c plan.Change) {
 		a.printf("%s\n", line)
 	}
 	a.printf("\n")
-}
-
-func (a *app) printLimits(p plan.Plan) {
-	for _, r := range rlimit.Resources() {
-		after, managed := p.Goal.Limits[r]
-		before, known := p.Drift.Limits[r]
-		if !managed || known && plan.Satisfies(r, before, after) {
-			continue
-		}
-		if known {
-			a.printf("%s for new containers: soft %s -> %s, hard %s -> %s\n", r, before.Soft, after.Soft, before.Hard, after.Hard)
-		} else {
-			a.printf("%s for new containers: systemd's default -> soft %s, hard %s\n", r, after.Soft, after.Hard)
-		}
-	}
-	if slices.ContainsFunc(p.Settings, func(s config.Setting) bool { return s.Key == config.LimitKey(rlimit.NoFile) && plan.IsDefault(s) }) {
-		a.printf("nofile is at its default. To lower it, run \"nodeboot limits --check-nofile systemd\", then set containerd.limits.nofile.\n")
-	}
 }

@@ -26,7 +26,9 @@ func (a *app) podCommand() *cobra.Command {
 			if !regexp.MustCompile(`^[0-9a-f-]+$`).MatchString(uid) {
 				return errors.New("this is for the DaemonSet's pods, where NODEBOOT_POD_UID is the pod's metadata.uid")
 			}
-			if err := work(cmd.Context(), pod.Pod{UID: uid, Host: rootfs.Host(), Log: a.out}); err != nil {
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			if err := work(ctx, pod.Pod{UID: uid, Host: rootfs.Host(), Log: a.out}); err != nil {
 				a.progress("%v", err)
 				return exitFailure
 			}

@@ -28,6 +28,9 @@ func changesOf(p plan.Plan) []change {
 	for _, c := range p.Changes {
 		changes = append(changes, change{c.Path, c.Op})
 	}
+	for _, c := range p.Values {
+		changes = append(changes, change{c.Param.Path(), plan.Update})
+	}
 	return changes
 }
 
@@ -40,7 +43,7 @@ func foreseen(o agent.Outcome) result {
 func done(o agent.Outcome) result {
 	r := result{OK: !o.Problems.Failed(), Restarts: o.Restarted, RolledBack: o.RolledBack, Problems: o.Problems}
 	if o.Kept {
-		r.Changed, r.Changes = len(o.Plan.Changes) > 0 || o.Acted, changesOf(o.Plan)
+		r.Changed, r.Changes = len(changesOf(o.Plan)) > 0 || o.Acted, changesOf(o.Plan)
 	}
 	return r
 }

@@ -3,7 +3,8 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/nodeboot/nodeboot/internal/schema"
+	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 )
 
 func (a *app) schemaCommand() *cobra.Command {
@@ -19,6 +20,6 @@ start the document with this line:
   # yaml-language-server: $schema=nodeboot.schema.json`,
 		Example: "  nodeboot schema > nodeboot.schema.json",
 		Args:    cobra.NoArgs,
-		Run:     func(*cobra.Command, []string) { a.printJSON(schema.Document()) },
+		Run:     func(*cobra.Command, []string) { a.printJSON(agent.Format(concerns.All()).Schema()) },
 	}
 }

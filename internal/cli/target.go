@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
@@ -42,9 +43,11 @@ func (t *target) addFlags(cmd *cobra.Command) {
 
 // withAgent runs work on the target, within the timeout.
 func (a *app) withAgent(cmd *cobra.Command, t target, timeout time.Duration, work func(context.Context, agent.Agent) error) error {
-	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+	ctx, stop := interruptible(cmd.Context())
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ag := agent.Agent{Root: rootfs.Host(), Version: t.version, Progress: a.progress}
+	ag := agent.Agent{Concerns: concerns.All(), Root: rootfs.Host(), Version: t.version, Progress: a.progress}
 	switch {
 	case t.isTree:
 		var err error

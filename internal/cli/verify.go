@@ -11,29 +11,29 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
-	"github.com/nodeboot/nodeboot/internal/verify"
+	"github.com/nodeboot/nodeboot/internal/check"
 )
 
 // verdict is the checks, and those of them that count against the node, gravest first.
 type verdict struct {
-	checks, faults []verify.Check
+	checks, faults []check.Result
 }
 
 func (v verdict) ok() bool { return len(v.faults) == 0 }
 
-func judge(checks []verify.Check, allowPending, strict bool) verdict {
-	v := verdict{checks: checks, faults: having(checks, verify.Fail)}
+func judge(checks []check.Result, allowPending, strict bool) verdict {
+	v := verdict{checks: checks, faults: having(checks, check.Fail)}
 	if !allowPending {
-		v.faults = append(v.faults, having(checks, verify.Pending)...)
+		v.faults = append(v.faults, having(checks, check.Pending)...)
 	}
 	if strict {
-		v.faults = append(v.faults, having(checks, verify.Warn)...)
+		v.faults = append(v.faults, having(checks, check.Warn)...)
 	}
 	return v
 }
 
-func having(checks []verify.Check, status verify.Status) []verify.Check {
-	return slices.DeleteFunc(slices.Clone(checks), func(c verify.Check) bool { return c.Status != status })
+func having(checks []check.Result, status check.Status) []check.Result {
+	return slices.DeleteFunc(slices.Clone(checks), func(c check.Result) bool { return c.Status != status })
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -92,7 +92,7 @@ func (a *app) printVerdict(v verdict) {
 	case formatJSON:
 		a.printJSON(struct {
 			OK     bool           `json:"ok"`
-			Checks []verify.Check `json:"checks"`
+			Checks []check.Result `json:"checks"`
 		}{v.ok(), v.checks})
 	case formatPrometheus:
 		a.printf("%s", v.metrics(time.Now()))
@@ -103,12 +103,12 @@ func (a *app) printVerdict(v verdict) {
 	}
 }
 
-func (a *app) printChecks(checks []verify.Check) {
+func (a *app) printChecks(checks []check.Result) {
 	var statusWidth, idWidth int
 	for _, c := range checks {
 		statusWidth, idWidth = max(statusWidth, len(c.Status)), max(idWidth, len(c.ID))
 	}
-	colours := map[verify.Status]colour{verify.Pass: green, verify.Warn: yellow, verify.Pending: yellow, verify.Fail: red, verify.Skip: faint}
+	colours := map[check.Status]colour{check.Pass: green, check.Warn: yellow, check.Pending: yellow, check.Fail: red, check.Skip: faint}
 	for _, c := range checks {
 		text := c.Message
 		if c.Fix != "" {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nodeboot/nodeboot/internal/verify"
+	"github.com/nodeboot/nodeboot/internal/check"
 )
 
 const formatLine = "line"
@@ -15,8 +15,8 @@ const lineLimit = 80
 // line is the verdict in brief: the gravest fault, and how many more there are.
 func (v verdict) line() string {
 	if v.ok() {
-		count := func(status verify.Status) int { return len(having(v.checks, status)) }
-		return fmt.Sprintf("ok: %d pass, %d warn, %d pending", count(verify.Pass), count(verify.Warn), count(verify.Pending))
+		count := func(status check.Status) int { return len(having(v.checks, status)) }
+		return fmt.Sprintf("ok: %d pass, %d warn, %d pending", count(check.Pass), count(check.Warn), count(check.Pending))
 	}
 	first, more := v.faults[0], ""
 	if len(v.faults) > 1 {

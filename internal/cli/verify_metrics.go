@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
-	"github.com/nodeboot/nodeboot/internal/verify"
 )
 
 const formatPrometheus = "prometheus"
@@ -26,7 +26,7 @@ func (v verdict) metrics(now time.Time) []byte {
 	// Every status has a sample, so that no series comes and goes.
 	gauge("nodeboot_check_status", "1 for the status that a check has, and 0 for the others.")
 	for _, c := range v.checks {
-		for _, status := range []verify.Status{verify.Pass, verify.Warn, verify.Fail, verify.Pending, verify.Skip} {
+		for _, status := range []check.Status{check.Pass, check.Warn, check.Fail, check.Pending, check.Skip} {
 			sample("nodeboot_check_status{check=%q,status=%q} %d", c.ID, status, bit(c.Status == status))
 		}
 	}
@@ -54,7 +54,7 @@ func publish(name string, metrics []byte) error {
 		err = rootfs.Host().WriteFile(path, metrics, 0o644)
 	}
 	if err != nil {
-		return diag.CannotWrite(name, err).Fixf("Name a file in a writable directory that has room.")
+		return diag.Newf(diag.Failure, diag.WriteFailed, diag.In(name), "%s", diag.From(err, diag.WriteFailed).Message).Fixf("Name a file in a writable directory that has room.")
 	}
 	return nil
 }

@@ -6,10 +6,8 @@ import (
 	"net/url"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/yamltree"
+	"github.com/nodeboot/nodeboot/internal/schema"
 )
 
 // Include names documents that live elsewhere, pinned by the hash of their file.
@@ -22,49 +20,33 @@ type Include struct {
 // IsFile reports whether the include is read from the node's own disk.
 func (i Include) IsFile() bool { return !strings.HasPrefix(i.URL, "https://") }
 
-func (d *decoder) includes(f field) {
-	if yamltree.IsNull(f.Node) {
-		return
-	}
-	d.items(f, func(item field) {
-		if item.Kind == yaml.ScalarNode {
-			d.invalid(item, "missing-key", "an include needs both url and sha256", "Write it like {url: https://example.com/pool.yaml, sha256: HASH}.")
-			return
+func (d *Decoder) includes() Type {
+	var include Include
+	list := List(Record(Keys{
+		"url": Scalar(schema.Of("string").Matching(`^(https://[^/]|file:/|/)`), func(f Field, text string) {
+			if include.URL = text; !isIncludeURL(text) { // it is never quoted, since a signed one is a secret
+				f.Invalid("bad-include", "not an HTTPS URL or the absolute path of a file", "Write https://host/path, file:///path or /path.")
+			}
+		}).About("An HTTPS URL, or the absolute path of a file on the node."),
+		"sha256": Scalar(schema.Of("string").Matching(`^(sha256:)?[0-9a-fA-F]{64}$`), func(f Field, text string) {
+			sum, err := hex.DecodeString(strings.TrimPrefix(text, "sha256:"))
+			if include.SHA256 = hex.EncodeToString(sum); err != nil || len(sum) != sha256.Size {
+				f.Invalid("bad-include", "not a SHA-256 hash", "Give the 64 hex digits that sha256sum prints.")
+			}
+		}).About("The file's hash, as sha256sum prints it."),
+	}, func(f Field, whole bool) {
+		if include.Place = f.Place; whole {
+			d.Includes = append(d.Includes, include)
+		} else {
+			f.Invalid("missing-key", "an include needs both url and sha256", "Write it like {url: https://example.com/pool.yaml, sha256: HASH}, with the hash that sha256sum prints.")
 		}
-		include, before := Include{Place: item.place}, len(d.problems)
-		d.record(item, handlers{
-			"url":    func(f field) { include.URL = d.includeURL(f) },
-			"sha256": func(f field) { include.SHA256 = d.includeHash(f) },
-		})
-		if len(d.problems) == before && (include.URL == "" || include.SHA256 == "") {
-			d.invalid(item, "missing-key", "an include needs both url and sha256", "Pin the file with the hash that sha256sum prints for it.")
-		}
-		if len(d.problems) == before {
-			d.doc.Includes = append(d.doc.Includes, include)
-		}
-	})
+	}))
+	return d.Nullable(list).About("Documents that live elsewhere. They sit just below this one, and cannot include others.")
 }
 
-// includeURL never quotes the URL in a problem, since a signed one is a secret.
-func (d *decoder) includeURL(f field) string {
-	text, ok := d.text(f)
-	if !ok {
-		return ""
-	}
+func isIncludeURL(text string) bool {
 	u, err := url.Parse(text)
 	remote := err == nil && strings.HasPrefix(text, "https://") && u.Host != ""
 	local := err == nil && (u.Scheme == "file" || u.Scheme == "") && u.Host == "" && strings.HasPrefix(u.Path, "/")
-	if !remote && !local {
-		d.invalid(f, "bad-include", "not an HTTPS URL or the absolute path of a file", "Write https://host/path, file:///path or /path.")
-	}
-	return text
-}
-
-func (d *decoder) includeHash(f field) string {
-	text, ok := d.text(f)
-	sum, err := hex.DecodeString(strings.TrimPrefix(text, "sha256:"))
-	if ok && (err != nil || len(sum) != sha256.Size) {
-		d.invalid(f, "bad-include", "not a SHA-256 hash", "Give the 64 hex digits that sha256sum prints.")
-	}
-	return hex.EncodeToString(sum)
+	return remote || local
 }

@@ -1,69 +1,67 @@
 package config
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
 
+// Confirmer is a value that may say no more than the one beneath it does, which then stays.
+type Confirmer interface{ Confirms(lower Value) bool }
+
 // Merge layers documents, lowest first.
 func Merge(docs []Document) Settings {
-	most := 0
-	for _, doc := range docs {
-		most += len(doc.Settings)
+	var (
+		top   Settings           // its shadows run oldest first here, so that adding one is an append
+		index = map[string]int{} // into top, by key
+		// inside lists the keys that a null for each section or alias would remove.
+		inside = map[string][]string{}
+	)
+	set := func(s Setting) {
+		i, ok := index[s.Key]
+		if !ok {
+			index[s.Key], top = len(top), append(top, s)
+		} else if c, ok := s.Value.(Confirmer); !ok || !c.Confirms(top[i].Value) {
+			s.Shadows = append(top[i].Shadows, Shadow{top[i].Value, top[i].Origin}) //nolint:gocritic // top[i] is replaced
+			top[i] = s
+		}
 	}
-	merged := layers{make(Settings, 0, most), make(map[string]int, most)}
 	for _, doc := range docs {
 		for _, s := range doc.Settings {
-			if s.Value == nil {
-				merged.remove(s)
-			} else {
-				merged.set(s)
+			if s.Value != nil {
+				set(s)
+				for section := range s.sections() {
+					inside[section] = append(inside[section], s.Key)
+				}
+				continue
 			}
+			// A null stays in place of each key that it removes, so that reports can say what hid the key.
+			for _, key := range append(inside[s.Key], s.Key) {
+				if i, ok := index[key]; ok && top[i].Value != nil && (strings.HasPrefix(key, s.Key) || top[i].Alias == s.Key) {
+					set(Setting{Key: key, Origin: s.Origin, Label: top[i].Label})
+				}
+			}
+			delete(inside, s.Key)
 		}
 	}
-	for _, s := range merged.top {
+	for _, s := range top {
 		slices.Reverse(s.Shadows)
 	}
-	merged.top.Sort()
-	return merged.top
+	top.Sort()
+	return top
 }
 
-// layers holds each key's top setting. Its shadows run oldest first here, so that adding one is an append.
-type layers struct {
-	top   Settings
-	index map[string]int // into top, by key
-}
-
-func (l *layers) set(s Setting) {
-	i, ok := l.index[s.Key]
-	if !ok {
-		l.index[s.Key], l.top = len(l.top), append(l.top, s)
-	} else if lower := l.top[i]; !onlyConfirms(s, lower) {
-		s.Shadows = append(lower.Shadows, Shadow{lower.Value, lower.Origin}) //nolint:gocritic // lower is dropped
-		l.top[i] = s
-	}
-}
-
-// remove leaves a null in place of each key that it removes, so that reports can say what hid the key.
-func (l *layers) remove(null Setting) {
-	for _, lower := range l.top {
-		if lower.Value != nil && covers(null.Key, lower) {
-			l.set(Setting{Key: lower.Key, Origin: null.Origin})
+// sections yields the keys that s lies under, and its alias.
+func (s Setting) sections() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		const longest = 200 // no document nests further, and a name with a million dots must not cost their square
+		for i, c := range []byte(s.Key[:min(len(s.Key), longest)]) {
+			if c == '.' && !yield(s.Key[:i]) {
+				return
+			}
+		}
+		if s.Alias != "" {
+			yield(s.Alias)
 		}
 	}
-}
-
-func covers(key string, s Setting) bool {
-	if k, ok := s.Value.(Kubelet); ok && key+"." == FlagPrefix && k.Arg.Name != "" {
-		return true // an argument that became a field is still an argument
-	}
-	rest, ok := strings.CutPrefix(s.Key, key)
-	return ok && (rest == "" || rest[0] == '.')
-}
-
-// onlyConfirms reports whether s is a bare `enabled: true` over periods that already turn shutdown on.
-func onlyConfirms(s, lower Setting) bool {
-	upper, _ := s.Value.(Shutdown)
-	beneath, _ := lower.Value.(Shutdown)
-	return upper.Mode == Enabled && beneath.Periods.Need() > 0
 }

@@ -1,34 +1,18 @@
-// Package config decodes nodeboot's documents, checks them, and layers them into settings that know their origin.
+// Package config decodes nodeboot's documents, and layers them into settings that know their origin.
+// It knows no setting: each concern brings its own keys.
 package config
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/kubelet"
-	"github.com/nodeboot/nodeboot/internal/rlimit"
 )
 
-// Keys of settings, and prefixes of their families.
-const (
-	KeyPeriods         = "shutdown.periods"
-	KeyInhibitDelayMax = "shutdown.inhibitDelayMax"
-	KeyLayout          = "host.layout"
-	KeyVersion         = "host.kubernetesVersion"
-
-	LimitPrefix  = "containerd.limits."
-	FieldPrefix  = "kubelet.config."
-	FlagPrefix   = "kubelet.args."
-	SysctlPrefix = "sysctls."
-)
-
-// LimitKey is the key of a resource's limit.
-func LimitKey(r rlimit.Resource) string { return LimitPrefix + string(r) }
-
-// Value is what a key is set to: a Limit, Shutdown, Kubelet, Text, time.Duration or kubelet.Version.
+// Value is what a key is set to. It prints as people would write it, with any credential masked.
+// One that is also a json.Marshaler keeps that form in JSON output.
 type Value interface{ fmt.Stringer }
 
 // Text is a value that nodeboot passes on as it is.
@@ -36,26 +20,11 @@ type Text string
 
 func (t Text) String() string { return string(t) }
 
-// Kubelet is the value of one kubelet field or flag. It prints credentials masked.
-type Kubelet struct{ kubelet.Entry }
+// Unmanaged is the word for a setting that nodeboot leaves to the host, with no default.
+const Unmanaged = "unmanaged"
 
-// Masked stands in for a credential.
-const Masked = "(hidden)"
-
-func (k Kubelet) String() string {
-	if k.Secret() {
-		return Masked
-	}
-	return k.Value.String()
-}
-
-// MarshalJSON writes the value as the kubelet's own configuration has it.
-func (k Kubelet) MarshalJSON() ([]byte, error) {
-	if k.Secret() {
-		return json.Marshal(Masked)
-	}
-	return json.Marshal(k.Value)
-}
+// Default is the origin of what no document and no host file gave.
+var Default = diag.In("default")
 
 // Setting is the value of one key, where that came from, and the values beneath it.
 // A nil Value is a null: it removes the key, and every key below it, from lower layers.
@@ -64,6 +33,10 @@ type Setting struct {
 	Value   Value
 	Origin  diag.Place
 	Shadows []Shadow // nearest first
+	// Alias is another key that the setting answers to, for a null and for explain.
+	Alias string
+	// Label is what messages call the setting, where no document has its Key.
+	Label string
 }
 
 // Shadow is a value that a higher layer overrides.
@@ -72,28 +45,13 @@ type Shadow struct {
 	Origin diag.Place
 }
 
-// Name is the key as a document has it. The periods are spread over several keys there.
-func (s Setting) Name() string {
-	if s.Key == KeyPeriods {
-		return "shutdown"
-	}
-	return s.Key
-}
+// Name is the key as a document has it.
+func (s Setting) Name() string { return cmp.Or(s.Label, s.Key) }
 
-// Over returns s with lower, and all that lower shadows, beneath it.
-func (s Setting) Over(lower Setting) Setting {
-	s.Shadows = slices.Concat(s.Shadows, []Shadow{{lower.Value, lower.Origin}}, lower.Shadows)
-	return s
-}
-
-// FromKubelet returns the setting that a kubelet field or flag stands for.
-func FromKubelet(e kubelet.Entry) Setting {
-	s := Setting{Key: FieldPrefix + e.Key, Origin: e.Place}
-	if flag, ok := strings.CutPrefix(e.Key, "--"); ok {
-		s.Key = FlagPrefix + flag
-	}
-	if e.Value != kubelet.Null {
-		s.Value = Kubelet{e}
+// Over returns s with a lower value beneath it, unless that has no origin.
+func (s Setting) Over(value Value, origin diag.Place) Setting {
+	if origin.Source != "" {
+		s.Shadows = append(slices.Clip(s.Shadows), Shadow{value, origin})
 	}
 	return s
 }
@@ -106,10 +64,14 @@ func (ss Settings) Sort() {
 	slices.SortStableFunc(ss, func(a, b Setting) int { return strings.Compare(a.Key, b.Key) })
 }
 
+func (ss Settings) search(key string) (int, bool) {
+	return slices.BinarySearchFunc(ss, key, func(s Setting, key string) int { return strings.Compare(s.Key, key) })
+}
+
 // Get returns the value of key and its setting, if it is set.
 func Get[T Value](ss Settings, key string) (T, Setting, bool) {
 	var s Setting
-	if i, ok := slices.BinarySearchFunc(ss, key, func(s Setting, key string) int { return strings.Compare(s.Key, key) }); ok {
+	if i, ok := ss.search(key); ok {
 		s = ss[i]
 	}
 	value, ok := s.Value.(T)
@@ -117,25 +79,11 @@ func Get[T Value](ss Settings, key string) (T, Setting, bool) {
 }
 
 // Under returns the settings with a value whose keys start with prefix.
-func (ss Settings) Under(prefix string) Settings {
-	var under Settings
-	for _, s := range ss {
-		if s.Value != nil && strings.HasPrefix(s.Key, prefix) {
-			under = append(under, s)
+func (ss Settings) Under(prefix string) (under Settings) {
+	for i, _ := ss.search(prefix); i < len(ss) && strings.HasPrefix(ss[i].Key, prefix); i++ {
+		if ss[i].Value != nil {
+			under = append(under, ss[i])
 		}
 	}
 	return under
-}
-
-// KubeletEntries returns the kubelet's fields and flags, apart from the shutdown periods.
-func (ss Settings) KubeletEntries() []kubelet.Entry {
-	var entries []kubelet.Entry
-	for _, s := range ss {
-		k, ok := s.Value.(Kubelet)
-		// An empty map says nothing once another layer has put keys in it.
-		if ok && (k.Value != "{}" || len(ss.Under(s.Key+".")) == 0) {
-			entries = append(entries, k.Entry)
-		}
-	}
-	return entries
 }

@@ -25,9 +25,6 @@ func parse(doc userdata.Document) (*yaml.Node, diag.Report) {
 	return root, nil
 }
 
-// isBlank tells a key with nothing after it from a null that was meant.
-func isBlank(n *yaml.Node) bool { return yamltree.IsNull(n) && n.Value == "" }
-
 // syntaxProblem turns the parser's message into a place, and names the usual invisible causes.
 func syntaxProblem(doc userdata.Document, err error) diag.Problem {
 	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1

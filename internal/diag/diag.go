@@ -107,5 +107,33 @@ func (r Report) AtLeast(least Severity) Report {
 	return slices.DeleteFunc(slices.Clone(r), func(p Problem) bool { return p.Severity < least })
 }
 
+// AtMost returns the problems with none more severe than this.
+func (r Report) AtMost(most Severity) Report {
+	r = slices.Clone(r)
+	for i := range r {
+		r[i].Severity = min(r[i].Severity, most)
+	}
+	return r
+}
+
+// Distinct returns the problems without repeats, as when several readers have failed on one file.
+func (r Report) Distinct() Report {
+	seen := make(map[Problem]bool, len(r))
+	return slices.DeleteFunc(slices.Clone(r), func(p Problem) bool {
+		repeats := seen[p]
+		seen[p] = true
+		return repeats
+	})
+}
+
+// Causes gives the cause of each problem, one to a line.
+func (r Report) Causes() []string {
+	var lines []string
+	for _, p := range r {
+		lines = append(lines, p.Cause())
+	}
+	return lines
+}
+
 // Seconds prints a duration the way that people write these periods: 90s, not 1m30s.
 func Seconds(d time.Duration) string { return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s" }

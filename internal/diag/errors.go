@@ -17,6 +17,12 @@ func From(err error, id string) Problem {
 	return Newf(Failure, id, Place{}, "%v", err).Fixf("Mend that, then run this again.")
 }
 
+// Is reports whether err is a problem with this id.
+func Is(err error, id string) bool {
+	problem, ok := errors.AsType[Problem](err)
+	return ok && problem.ID == id
+}
+
 // Unreadable is the id of the problem with a file of the host's that cannot be read or parsed.
 const Unreadable = "host-unreadable"
 
@@ -29,9 +35,12 @@ func CannotRead(path string, err error) Problem {
 	return problem
 }
 
+// WriteFailed is the id of CannotWrite's problem.
+const WriteFailed = "write-failed"
+
 // CannotWrite is the problem of a failed write. path is the file that the user knows, and not a side file of it.
 func CannotWrite(path string, err error) Problem {
-	problem := Newf(Failure, "write-failed", In(path), "cannot write: %v", Errno(err))
+	problem := Newf(Failure, WriteFailed, In(path), "cannot write: %v", Errno(err))
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return problem.Fixf("Free some space on that file system, then run this again.")

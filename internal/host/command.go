@@ -20,6 +20,8 @@ type Command struct {
 	VariableValue string
 	AfterVariable int        // the index of the first word that follows it
 	Outranked     diag.Place // a line that loads after nodeboot's drop-in and would undo that extension
+
+	env map[string]variable
 }
 
 type variable struct {
@@ -28,16 +30,13 @@ type variable struct {
 }
 
 // ReadCommand works out what a unit runs. It has no words if the unit has no ExecStart.
-func ReadCommand(root rootfs.Root, u Unit) (Command, error) {
-	starts := u.All("ExecStart")
+func ReadCommand(r *rootfs.Reader, u Unit) Command {
+	env, lateSetters := environment(r, u)
+	c, starts := Command{env: env}, u.All("ExecStart")
 	if len(starts) == 0 {
-		return Command{}, nil
+		return c
 	}
-	c := Command{ExecStart: starts[len(starts)-1]}
-	env, lateSetters, err := environment(root, u)
-	if err != nil {
-		return c, err
-	}
+	c.ExecStart = starts[len(starts)-1]
 	whole, inner := regexp.MustCompile(`^\$[A-Za-z_]\w*$`), regexp.MustCompile(`\$\$|\$\{\w+\}`)
 	for _, w := range unitfile.SplitWords(strings.TrimLeft(c.ExecStart.Value, "-+!@:")) {
 		if whole.MatchString(w.Text) {
@@ -60,7 +59,7 @@ func ReadCommand(root rootfs.Root, u Unit) (Command, error) {
 			c.Outranked = o.Place
 		}
 	}
-	return c, nil
+	return c
 }
 
 func appendWords(list []kubelet.Text, start diag.Place, words ...unitfile.Word) []kubelet.Text {
@@ -70,19 +69,12 @@ func appendWords(list []kubelet.Text, start diag.Place, words ...unitfile.Word) 
 	return list
 }
 
-// Environment returns the variables that a unit's files give it.
-func Environment(root rootfs.Root, u Unit) (map[string]string, error) {
-	env, _, err := environment(root, u)
-	values := map[string]string{}
-	for name, v := range env {
-		values[name] = v.value
-	}
-	return values, err
-}
+// Getenv returns a variable that the unit's files give the command.
+func (c Command) Getenv(name string) string { return c.env[name].value }
 
 // environment returns a unit's variables, and the lines that set any after nodeboot's own file would.
 // Files beat Environment= whatever their order.
-func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag.Place, error) {
+func environment(r *rootfs.Reader, u Unit) (map[string]variable, map[string]diag.Place) {
 	env, late := map[string]variable{}, map[string]diag.Place{}
 	for _, o := range u.All("Environment") {
 		for _, w := range appendWords(nil, o.Place, unitfile.SplitWords(o.Value)...) {
@@ -93,16 +85,8 @@ func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag
 	}
 	specifiers := strings.NewReplacer("%n", u.Name, "%N", strings.TrimSuffix(u.Name, ".service"))
 	for _, o := range u.All("EnvironmentFile") {
-		files, err := root.Glob(specifiers.Replace(strings.TrimPrefix(o.Value, "-")))
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, file := range files {
-			text, err := readOptional(root, file)
-			if err != nil {
-				return nil, nil, err
-			}
-			for _, a := range unitfile.ParseEnv(text) {
+		for _, file := range r.Glob(specifiers.Replace(strings.TrimPrefix(o.Value, "-"))) {
+			for _, a := range unitfile.ParseEnv(r.Text(file)) {
 				env[a.Name] = variable{a.Value, diag.Place{Source: file, Line: a.Line}}
 				if o.Outranks {
 					late[a.Name] = o.Place
@@ -110,5 +94,5 @@ func environment(root rootfs.Root, u Unit) (map[string]variable, map[string]diag
 			}
 		}
 	}
-	return env, late, nil
+	return env, late
 }

@@ -2,7 +2,6 @@ package host
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -10,7 +9,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/nodeboot/nodeboot/internal/containerd"
-	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
@@ -18,8 +17,7 @@ import (
 type Runtime struct {
 	Unit   Unit
 	Socket string
-	Spec   string                  // the base runtime spec of the default runtime, or ""
-	Pins   map[rlimit.Resource]Pin // that Spec has now, nodeboot's included; none if it cannot be read
+	Spec   string // the base runtime spec of the default runtime, or ""
 }
 
 // containerdFile is the little that nodeboot needs of a config.toml, in any of its versions.
@@ -48,23 +46,18 @@ type criTable struct {
 	} `toml:"containerd"`
 }
 
-func readRuntime(root rootfs.Root, where Where) (Runtime, error) {
-	unit, err := ReadUnit(root, where.RuntimeUnit)
-	if err != nil {
-		return Runtime{}, err
-	}
-	command, err := ReadCommand(root, unit)
-	if err != nil {
-		return Runtime{}, err
-	}
+// Socket returns the runtime's socket as far as its files tell. It may well be running, even if they are broken now.
+func Socket(root rootfs.Root, where Where) string { return ReadRuntime(root.Reader(), where).Socket }
+
+// ReadRuntime reads the runtime's unit and its configuration.
+func ReadRuntime(r *rootfs.Reader, where Where) Runtime {
+	unit := ReadUnit(r, where.RuntimeUnit)
+	command := ReadCommand(r, unit)
 	config, socketFlag := where.RuntimeConfig, ""
 	if path.Base(command.program()) == "containerd" {
 		config, socketFlag = cmp.Or(command.flag("--config", "-c"), config), command.flag("--address", "-a")
 	}
-	files, err := readContainerdFiles(root, config)
-	if err != nil {
-		return Runtime{}, err
-	}
+	files := readContainerdFiles(r, config)
 	socket, name, specs := where.Socket, "runc", map[string]string{}
 	for _, file := range files {
 		socket = cmp.Or(file.Plugins.Server.Address, file.GRPC.Address, socket)
@@ -77,7 +70,7 @@ func readRuntime(root rootfs.Root, where Where) (Runtime, error) {
 				continue
 			}
 			// containerd 2 merges an imported table key by key. Before it, the table replaced the earlier one whole.
-			if len(specs) > 0 && files[0].Version < 3 && !containerd.IsVersion2(root, command.program()) {
+			if len(specs) > 0 && files[0].Version < 3 && !containerd.IsVersion2(r.Root, command.program()) {
 				name, specs = "runc", map[string]string{}
 			}
 			name = cmp.Or(cri.Containerd.DefaultRuntime, name)
@@ -86,38 +79,30 @@ func readRuntime(root rootfs.Root, where Where) (Runtime, error) {
 			}
 		}
 	}
-	r := Runtime{Unit: unit, Socket: cmp.Or(socketFlag, socket)}
+	runtime := Runtime{Unit: unit, Socket: cmp.Or(socketFlag, socket)}
 	if specs[name] != "" {
-		r.Spec, err = root.Follow(specs[name]) // replace the file, not a link to it
+		runtime.Spec = r.Follow(specs[name]) // replace the file, not a link to it
 	}
-	return r, err
+	return runtime
 }
 
 // readContainerdFiles follows imports breadth first, as containerd does.
-func readContainerdFiles(root rootfs.Root, first string) ([]containerdFile, error) {
-	var files []containerdFile
+func readContainerdFiles(r *rootfs.Reader, first string) (files []containerdFile) {
 	for queue, i := []string{first}, 0; i < len(queue); i++ {
-		text, err := readOptional(root, queue[i])
-		if err != nil {
-			return nil, err
-		}
 		var file containerdFile
-		if err := toml.Unmarshal([]byte(text), &file); err != nil {
-			return nil, fmt.Errorf("%s: %w", queue[i], err)
+		if err := toml.Unmarshal([]byte(r.Text(queue[i])), &file); err != nil {
+			r.Fail(diag.Newf(diag.Failure, diag.Unreadable, diag.In(queue[i]), "cannot read the runtime's configuration: %v", err).
+				Fixf("Mend this file; the runtime would not start again with it."))
 		}
 		files = append(files, file)
 		for _, pattern := range file.Imports {
 			if !path.IsAbs(pattern) {
 				pattern = path.Join(path.Dir(queue[i]), pattern)
 			}
-			imported, err := root.Glob(pattern)
-			if err != nil {
-				return nil, err
-			}
-			queue = append(queue, slices.DeleteFunc(imported, func(p string) bool { return slices.Contains(queue, p) })...)
+			queue = append(queue, slices.DeleteFunc(r.Glob(pattern), func(p string) bool { return slices.Contains(queue, p) })...)
 		}
 	}
-	return files, nil
+	return files
 }
 
 func (c Command) program() string {

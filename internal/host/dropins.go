@@ -1,3 +1,7 @@
+// Package host reads the facts about a node that more than one concern needs: its units, its kubelet,
+// its runtime, and what is running. It writes only its own cache.
+//
+// The baseline is the host without nodeboot's files. Each function leaves its failures with the Reader that it is given.
 package host
 
 import (
@@ -13,8 +17,8 @@ import (
 // letters too, so a number in front would lose.
 const OwnName = "zz-nodeboot.conf"
 
-// searchPath returns the directories in which systemd looks for sub, strongest first.
-func searchPath(sub string) []string {
+// SearchPath returns the places in which systemd looks for sub, strongest first.
+func SearchPath(sub string) []string {
 	var dirs []string
 	for _, base := range []string{"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"} {
 		dirs = append(dirs, path.Join(base, sub))
@@ -22,36 +26,17 @@ func searchPath(sub string) []string {
 	return dirs
 }
 
-// dropIns returns the *.conf files of dirs in systemd's order: by name alone,
+// DropIns returns the *.conf files of dirs in systemd's order: by name alone,
 // with the first directory winning where a name repeats.
-func dropIns(root rootfs.Root, dirs []string) ([]string, error) {
+func DropIns(r *rootfs.Reader, dirs []string) []string {
 	byName := map[string]string{}
 	for _, dir := range slices.Backward(dirs) {
-		entries, err := root.ReadDir(dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			if name := e.Name(); strings.HasSuffix(name, ".conf") && !strings.HasPrefix(name, ".") && !e.IsDir() {
-				byName[name] = path.Join(dir, name)
-			}
+		for _, file := range r.Glob(dir + "/*.conf") {
+			byName[path.Base(file)] = file
 		}
 	}
-	var paths []string
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		paths = append(paths, byName[name])
-	}
-	return paths, nil
+	return slices.SortedFunc(maps.Values(byName), func(a, b string) int { return strings.Compare(path.Base(a), path.Base(b)) })
 }
 
-// outranksOurs reports whether a drop-in loads after nodeboot's own.
-func outranksOurs(file string) bool { return path.Base(file) > OwnName }
-
-// readOptional takes a missing file for an empty one. That covers a link to /dev/null in a tree with no /dev.
-func readOptional(root rootfs.Root, file string) (string, error) {
-	data, err := root.ReadFile(file)
-	if rootfs.IsMissing(err) {
-		return "", nil
-	}
-	return strings.TrimPrefix(string(data), "\ufeff"), err
-}
+// Outranks reports whether a drop-in loads after nodeboot's own.
+func Outranks(file string) bool { return path.Base(file) > OwnName }

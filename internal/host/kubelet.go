@@ -1,6 +1,8 @@
 package host
 
 import (
+	"cmp"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -22,80 +24,59 @@ type Kubelet struct {
 	NoMain bool
 }
 
-// ReadKubelet reads the files that a kubelet with these arguments would load. An error is a diag.Problem.
-func ReadKubelet(root rootfs.Root, version kubelet.Version, args []kubelet.Arg) (Kubelet, error) {
-	k := Kubelet{Setup: kubelet.Setup{Version: version, Args: args}, ConfigDir: pathFlag(args, "config-dir")}
+// ReadKubelet reads the files that a kubelet with these arguments would load. The problem is with one that does not parse.
+func ReadKubelet(r *rootfs.Reader, version kubelet.Version, args []kubelet.Arg) (k Kubelet, problem *diag.Problem) {
+	k = Kubelet{Setup: kubelet.Setup{Version: version, Args: args}, ConfigDir: pathFlag(args, "config-dir")}
+	parse := func(path string) kubelet.File {
+		data, _ := r.Bytes(path)
+		file, err := kubelet.ParseFile(path, data)
+		if err != nil && problem == nil {
+			problem = new(diag.Newf(diag.Failure, diag.Unreadable, diag.In(path), "cannot read the kubelet's configuration: %v", err).
+				Fixf("Mend this file; the kubelet cannot start with it either."))
+		}
+		return file
+	}
 	kubeconfig, bootstrap := pathFlag(args, "kubeconfig"), pathFlag(args, "bootstrap-kubeconfig")
-	if kubeconfig != "" && !root.Exists(kubeconfig) && (bootstrap == "" || !root.Exists(bootstrap)) {
+	if kubeconfig != "" && !r.Exists(kubeconfig) && (bootstrap == "" || !r.Exists(bootstrap)) {
 		k.Awaits = kubeconfig
 	}
 	if main := pathFlag(args, "config"); main != "" {
-		k.Main = &kubelet.File{Path: main}
-		if k.NoMain = !root.Exists(main); k.NoMain {
+		if k.Main, k.NoMain = new(parse(main)), !r.Exists(main); k.NoMain {
 			k.Awaits = main
-		} else if err := readKubeletFile(root, k.Main); err != nil {
-			return k, err
 		}
 	}
 	if k.ConfigDir == "" {
-		return k, nil
+		return k, problem
 	}
-	files, err := KubeletDropIns(root, k.ConfigDir)
-	if err != nil {
-		return k, unreadable(k.ConfigDir, err)
-	}
-	for _, file := range files {
-		dropIn := kubelet.File{Path: file}
-		if err := readKubeletFile(root, &dropIn); err != nil {
-			return k, err
+	for _, file := range KubeletDropIns(r, k.ConfigDir) {
+		if k.DropIns = append(k.DropIns, parse(file)); !r.Exists(file) {
+			problem = cmp.Or(problem, new(diag.CannotRead(file, fs.ErrNotExist))) // the kubelet exits on a dangling link
 		}
-		k.DropIns = append(k.DropIns, dropIn)
 		if top, _, _ := strings.Cut(strings.TrimPrefix(file, k.ConfigDir+"/"), "/"); top < OwnName {
 			k.Earlier++
 		}
 	}
-	return k, nil
+	return k, problem
 }
 
 // KubeletDropIns lists what a kubelet would load from dir, in its order, apart from nodeboot's own file.
-func KubeletDropIns(root rootfs.Root, dir string) ([]string, error) {
-	entries, err := root.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	var files []string
-	for _, e := range entries {
-		file := path.Join(dir, e.Name())
-		if e.IsDir() {
-			inner, err := KubeletDropIns(root, file)
-			if err != nil {
-				return nil, err
-			}
-			files = append(files, inner...)
+func KubeletDropIns(r *rootfs.Reader, dir string) (files []string) {
+	for _, e := range r.List(dir) {
+		if file := path.Join(dir, e.Name()); e.IsDir() {
+			files = append(files, KubeletDropIns(r, file)...)
 		} else if path.Ext(file) == ".conf" && e.Name() != OwnName {
 			files = append(files, file)
 		}
 	}
-	return files, nil
+	return files
 }
 
-func readKubeletFile(root rootfs.Root, file *kubelet.File) error {
-	data, err := root.ReadFile(file.Path)
-	if err == nil {
-		*file, err = kubelet.ParseFile(file.Path, data)
+// Later returns what the host's drop-ins set after nodeboot's own.
+func (k Kubelet) Later() (entries []kubelet.Entry) {
+	for _, file := range k.DropIns[k.Earlier:] {
+		entries = append(entries, file.Entries...)
 	}
-	if err != nil {
-		return unreadable(file.Path, err)
-	}
-	return nil
-}
-
-// Unreadable is the id of the problem with a file of the host's that cannot be read or parsed.
-const Unreadable = "host-unreadable"
-
-func unreadable(file string, err error) diag.Problem {
-	return diag.Newf(diag.Failure, Unreadable, diag.In(file), "cannot read the kubelet's configuration: %v", err).
-		Fixf("Mend this file; the kubelet cannot start with it either.")
+	return entries
 }
 
 // pathFlag returns the last value of a flag that names a file. Units start in "/".

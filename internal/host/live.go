@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,37 +9,46 @@ import (
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/containerd"
-	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/systemd"
 )
 
-// AddedVariable holds the arguments that nodeboot adds to the kubelet.
-// In a running kubelet's environment, it shows what that very run was given.
-const AddedVariable = "NODEBOOT_KUBELET_ARGS"
+// Where says where a kind of host keeps its kubelet and its container runtime.
+type Where struct {
+	KubeletUnit   string
+	RuntimeUnit   string
+	RuntimeConfig string
+	Socket        string
+}
+
+// BootID returns the kernel's identity of this boot.
+func BootID(r *rootfs.Reader) string { return r.Value("/proc/sys/kernel/random/boot_id") }
 
 // Live is what is running now.
 type Live struct {
 	Now              time.Time
 	Systemd          systemd.Manager
 	Runtime, Kubelet Service
-	RaisesSoft       bool // the runtime's build hands containers its hard nofile as their soft one
-	Docker           bool // dockerd is running, and would be restarted along with the runtime
 	Logind           systemd.Logind
-	LogindErr        error
+	LogindErr        error // a silent logind is a fact like any other
 	Containers       []containerd.Container
 	Socket           string // on which the runtime listed them, or ""
 	ContainersErr    error
+
+	// Service looks any unit up, once. Err keeps the first failure to do so.
+	Service func(name string) Service
+	Err     error
 }
 
-// Service is a unit, and its main process if it has one.
+// Service is a unit as it was found.
 type Service struct {
 	systemd.Unit
-	ProcessLimits rlimit.Set
-	Argv          []string
-	Added         string // the value of AddedVariable
-	HoldsLock     bool   // a kubelet in this unit delays shutdown
+	HoldsLock bool // a kubelet in this unit delays shutdown
 }
+
+// Proc returns the path of a file that describes the service's main process.
+func (s Service) Proc(file string) string { return fmt.Sprintf("/proc/%d/%s", s.PID, file) }
 
 // Systemd is what the live facts come from.
 type Systemd interface {
@@ -47,61 +57,74 @@ type Systemd interface {
 	Logind(ctx context.Context) (systemd.Logind, error)
 }
 
-// ProbeLive reads the services. A silent logind is a fact, not an error.
-func ProbeLive(ctx context.Context, root rootfs.Root, bus Systemd, where Where) (live *Live, err error) {
-	live = &Live{}
-	if live.Systemd, err = bus.Manager(ctx); err != nil {
-		return nil, err
+// ProbeLive reads the services. An error is a diag.Problem.
+func ProbeLive(ctx context.Context, root rootfs.Root, bus Systemd, where Where) (*Live, error) {
+	manager, err := bus.Manager(ctx)
+	if err != nil {
+		return nil, silent(err)
 	}
+	live, known := &Live{Systemd: manager}, map[string]Service{}
 	live.Logind, live.LogindErr = bus.Logind(ctx)
-	if live.Runtime, err = probeService(ctx, root, bus, where.RuntimeUnit); err != nil {
-		return nil, err
-	}
-	if live.Kubelet, err = probeService(ctx, root, bus, where.KubeletUnit); err != nil {
-		return nil, err
-	}
-	live.Kubelet.HoldsLock = HoldsLock(root, live.Kubelet.Unit, live.Logind)
-	if live.Runtime.Running() {
-		live.RaisesSoft = containerd.RaisesSoftLimit(root, fmt.Sprintf("/proc/%d/exe", live.Runtime.PID))
-	}
-	if slices.Contains(live.Runtime.Dependents, "docker.service") {
-		docker, err := bus.Unit(ctx, "docker.service")
-		if err != nil {
-			return nil, err
+	live.Service = func(name string) Service {
+		if _, ok := known[name]; !ok {
+			r := root.Reader()
+			unit, err := bus.Unit(ctx, name)
+			known[name] = Service{unit, name == where.KubeletUnit && HoldsLock(r, unit, live.Logind)}
+			live.Err = cmp.Or(live.Err, silent(err), r.Err())
 		}
-		live.Docker = docker.Running()
+		return known[name]
 	}
-	live.Now = time.Now()
+	live.Runtime, live.Kubelet = live.Service(where.RuntimeUnit), live.Service(where.KubeletUnit)
+	if live.Now = time.Now(); live.Err != nil {
+		return nil, live.Err
+	}
+	if live.Runtime.Running() {
+		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+		defer cancel()
+		socket := Socket(root, where)
+		if live.Containers, live.ContainersErr = containerd.List(ctx, root, socket); live.ContainersErr == nil {
+			live.Socket = socket
+		}
+	}
 	return live, nil
 }
 
-func probeService(ctx context.Context, root rootfs.Root, bus Systemd, name string) (Service, error) {
-	unit, err := bus.Unit(ctx, name)
-	s := Service{Unit: unit}
-	if err != nil || !unit.Running() {
-		return s, err
+func silent(err error) error {
+	if err == nil {
+		return nil
 	}
-	proc := fmt.Sprintf("/proc/%d/", unit.PID)
-	s.ProcessLimits = rlimit.ParseProc(root.Value(proc + "limits"))
-	s.Argv = strings.Split(strings.TrimSuffix(root.Value(proc+"cmdline"), "\x00"), "\x00")
-	for variable := range strings.SplitSeq(root.Value(proc+"environ"), "\x00") {
-		if value, ok := strings.CutPrefix(variable, AddedVariable+"="); ok {
-			s.Added = value
-		}
-	}
-	return s, nil
+	return diag.Newf(diag.Failure, "systemd-silent", diag.Place{}, "%v", err).
+		Fixf("Run this as root on a host that systemd has booted. For an image or a chroot, use --root.")
+}
+
+// Predates reports whether a service was started before a file was written.
+// A time in the future comes from another machine's clock, and no restart would get past it.
+func (l *Live) Predates(service Service, written time.Time) bool {
+	return written.After(service.Started) && !written.After(l.Now)
 }
 
 // HoldsLock reports whether the kubelet of this unit, and not some program of that name, delays shutdown.
-func HoldsLock(root rootfs.Root, unit systemd.Unit, logind systemd.Logind) bool {
+func HoldsLock(r *rootfs.Reader, unit systemd.Unit, logind systemd.Logind) bool {
 	return unit.Running() && slices.ContainsFunc(logind.Inhibitors, func(lock systemd.Inhibitor) bool {
 		// With --kubelet-cgroups the main process leaves the unit's cgroup, so its PID counts too.
 		return lock.Who == "kubelet" && lock.Mode == "delay" && lock.Covers("shutdown") &&
-			(int(lock.PID) == unit.PID || inCgroup(root, int(lock.PID), unit.Cgroup))
+			(int(lock.PID) == unit.PID || inCgroup(r, int(lock.PID), unit.Cgroup))
 	})
 }
 
-func inCgroup(root rootfs.Root, pid int, cgroup string) bool {
-	memberships := root.Value(fmt.Sprintf("/proc/%d/cgroup", pid)) + "\n"
+func inCgroup(r *rootfs.Reader, pid int, cgroup string) bool {
+	memberships := r.Value(fmt.Sprintf("/proc/%d/cgroup", pid)) + "\n"
 	return cgroup != "" && (strings.Contains(memberships, ":"+cgroup+"\n") || strings.Contains(memberships, ":"+cgroup+"/"))
+}
+
+// Argv returns the command line of a running service.
+func (s Service) Argv(r *rootfs.Reader) []string {
+	return strings.Split(strings.TrimSuffix(r.Value(s.Proc("cmdline")), "\x00"), "\x00")
+}
+
+// Getenv returns a variable that a running service was started with.
+func (s Service) Getenv(r *rootfs.Reader, name string) string {
+	_, rest, _ := strings.Cut("\x00"+r.RootValue(s.Proc("environ")), "\x00"+name+"=")
+	value, _, _ := strings.Cut(rest, "\x00")
+	return value
 }

@@ -27,34 +27,47 @@ type Option struct {
 	Outranks    bool // in a drop-in that loads after nodeboot's
 }
 
-// UnitDropIn is the path of nodeboot's drop-in for a unit.
-func UnitDropIn(unit string) string { return "/etc/systemd/system/" + unit + ".d/" + OwnName }
+// Where the administrator's units go, and where enabling one puts a link.
+const (
+	UnitDir  = "/etc/systemd/system/"
+	WantsDir = UnitDir + "multi-user.target.wants/"
+)
 
-// ReadUnit reads a service's files the way systemd would.
-func ReadUnit(root rootfs.Root, name string) (Unit, error) {
-	return ReadUnitFile(root, name, UnitPath(root, name))
+// The units that nodeboot ships.
+const (
+	BootUnit   = "nodeboot.service"
+	VerifyUnit = "nodeboot-verify.service"
+)
+
+// UnitDropIn is the path of nodeboot's drop-in for a unit.
+func UnitDropIn(unit string) string { return UnitDir + unit + ".d/" + OwnName }
+
+// DropInUnit is the reverse of UnitDropIn.
+func DropInUnit(path string) (unit string, ok bool) {
+	unit = strings.TrimSuffix(strings.TrimPrefix(path, UnitDir), ".d/"+OwnName)
+	return unit, UnitDropIn(unit) == path
 }
 
+// ReadUnit reads a service's files the way systemd would.
+func ReadUnit(r *rootfs.Reader, name string) Unit { return ReadUnitFile(r, name, UnitPath(r, name)) }
+
 // ReadUnitFile reads a service as it would be with this unit file, which need not be installed yet.
-func ReadUnitFile(root rootfs.Root, name, file string) (Unit, error) {
+func ReadUnitFile(r *rootfs.Reader, name, file string) Unit {
 	u := Unit{Name: name, Path: file}
-	files, err := dropIns(root, dropInDirs(name))
-	if err != nil {
-		return u, err
-	}
-	u.DropIns = slices.DeleteFunc(files, func(file string) bool { return file == UnitDropIn(name) })
+	u.DropIns = slices.DeleteFunc(DropIns(r, dropInDirs(name)), func(file string) bool { return file == UnitDropIn(name) })
 	if u.Path != "" {
-		if err := u.read(root, u.Path, Option{}); err != nil {
-			return u, err
-		}
+		u.read(r, u.Path, Option{})
 	}
 	for _, file := range u.DropIns {
-		admin := strings.HasPrefix(file, "/etc/") || strings.HasPrefix(file, "/run/")
-		if err := u.read(root, file, Option{Admin: admin, Outranks: outranksOurs(file)}); err != nil {
-			return u, err
-		}
+		u.read(r, file, Option{Admin: strings.HasPrefix(file, "/etc/") || strings.HasPrefix(file, "/run/"), Outranks: Outranks(file)})
 	}
-	return u, nil
+	return u
+}
+
+// ReadOwnDropIn reads what nodeboot's present drop-in says of a service.
+func ReadOwnDropIn(r *rootfs.Reader, name string) (u Unit) {
+	u.read(r, UnitDropIn(name), Option{})
+	return u
 }
 
 // UnitDirs lists the directories in which systemd looks for units and their drop-ins, strongest first.
@@ -68,16 +81,14 @@ func UnitDirs() []string {
 }
 
 // UnitPath returns the file that defines a unit, or "" if it is missing or masked.
-func UnitPath(root rootfs.Root, name string) string {
+func UnitPath(r *rootfs.Reader, name string) string {
 	for _, dir := range UnitDirs() {
-		file := path.Join(dir, name)
-		if _, err := root.Lstat(file); err != nil {
-			continue
+		if file := path.Join(dir, name); r.Lstat(file) != nil {
+			if info := r.Stat(file); info != nil && info.Size() > 0 {
+				return file
+			}
+			break
 		}
-		if info, err := root.Stat(file); err == nil && info.Size() > 0 {
-			return file
-		}
-		break
 	}
 	return ""
 }
@@ -96,18 +107,13 @@ func dropInDirs(name string) []string {
 	return append(dirs, forAll...)
 }
 
-func (u *Unit) read(root rootfs.Root, file string, common Option) error {
-	text, err := readOptional(root, file)
-	if err != nil {
-		return err
-	}
-	for _, a := range unitfile.Parse(text) {
+func (u *Unit) read(r *rootfs.Reader, file string, common Option) {
+	for _, a := range unitfile.Parse(r.Text(file)) {
 		if a.Section == "Service" {
 			common.Name, common.Value, common.Place = a.Name, a.Value, diag.Place{Source: file, Line: a.Line}
 			u.Options = append(u.Options, common)
 		}
 	}
-	return nil
 }
 
 // All returns the values of a list option. An empty assignment resets the list.
@@ -126,10 +132,7 @@ func (u Unit) All(name string) []Option {
 // Limit returns the unit's limit for a resource, and the line that sets it. Like systemd, it skips lines that do not parse.
 func (u Unit) Limit(r rlimit.Resource) (rlimit.Limit, Option, bool) {
 	for _, o := range slices.Backward(u.Options) {
-		if o.Name != r.Directive() {
-			continue
-		}
-		if limit, ok := unitfile.ParseLimit(r, o.Value); ok {
+		if limit, ok := unitfile.ParseLimit(r, o.Value); ok && o.Name == r.Directive() {
 			return limit, o, true
 		}
 	}

@@ -1,9 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -28,14 +30,15 @@ type Program struct {
 // AskProgram returns the version of the binary at file, and its feature gates if they are wanted.
 // It runs the binary only if the cache does not know it. The root must be the host's.
 func AskProgram(ctx context.Context, root rootfs.Root, file string, wantGates bool) (Program, error) {
-	info, err := root.Stat(file)
-	if err != nil {
-		return Program{}, err
+	r := root.Reader()
+	info := r.Stat(file)
+	if info == nil {
+		return Program{}, cmp.Or(r.Err(), fs.ErrNotExist)
 	}
 	// Reproducible builds share one modification time, so the inode counts too.
 	identity := fmt.Sprintf("%s %d %d %d", file, info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
 	var p Program
-	if json.Unmarshal([]byte(root.Value(ProgramCache)), &p) != nil || p.Identity != identity {
+	if json.Unmarshal([]byte(r.Value(ProgramCache)), &p) != nil || p.Identity != identity {
 		out, err := run(ctx, file, "--version")
 		if err != nil {
 			return Program{}, err
@@ -77,8 +80,8 @@ func run(ctx context.Context, file, flag string) (string, error) {
 }
 
 // PackagedVersion returns the version of an installed package from dpkg's status file, or 0.
-func PackagedVersion(root rootfs.Root, name string) kubelet.Version {
-	for stanza := range strings.SplitSeq(root.Value("/var/lib/dpkg/status"), "\n\n") {
+func PackagedVersion(r *rootfs.Reader, name string) kubelet.Version {
+	for stanza := range strings.SplitSeq(r.Value("/var/lib/dpkg/status"), "\n\n") {
 		stanza = "\n" + stanza + "\n"
 		if strings.Contains(stanza, "\nPackage: "+name+"\n") && strings.Contains(stanza, " ok installed\n") {
 			_, rest, _ := strings.Cut(stanza, "\nVersion: ")

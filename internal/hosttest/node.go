@@ -98,6 +98,12 @@ func (n *Node) Write(path, content string) {
 	require.NoError(n.t, os.WriteFile(path, []byte(content), 0o644))
 }
 
+// Read returns a file's text without its outer spaces, or "" if there is none.
+func (n *Node) Read(path string) string { return n.Root.Reader().Value(path) }
+
+// Has reports whether a path leads to something.
+func (n *Node) Has(path string) bool { return n.Root.Reader().Exists(path) }
+
 // Files returns each file under these directories of the tree, by path.
 func (n *Node) Files(dirs ...string) map[string]string {
 	files := map[string]string{}
@@ -105,7 +111,7 @@ func (n *Node) Files(dirs ...string) map[string]string {
 		require.NoError(n.t, filepath.WalkDir(filepath.Join(n.Dir, dir), func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				name := strings.TrimPrefix(path, n.Dir)
-				files[name] = n.Root.Value(name)
+				files[name] = n.Read(name)
 			}
 			return err
 		}))
@@ -115,7 +121,7 @@ func (n *Node) Files(dirs ...string) map[string]string {
 
 // Running describes what each service was started with, or has loaded.
 func (n *Node) Running() string {
-	return fmt.Sprint(n.Root.Value(n.proc(Containerd, "limits")), n.Units[Containerd].Limits, n.Login.Delay, n.Root.Value(n.proc(Kubelet, "settings")))
+	return fmt.Sprint(n.Read(n.proc(Containerd, "limits")), n.Units[Containerd].Limits, n.Login.Delay, n.Read(n.proc(Kubelet, "settings")))
 }
 
 func (n *Node) proc(unit, file string) string {
@@ -151,11 +157,10 @@ func (n *Node) Reload(context.Context) error {
 	}
 	for name, unit := range n.Units {
 		unit.DropIns, unit.Limits = nil, rlimit.Set{rlimit.NoFile: rlimit.Systemd()}
-		if n.Root.Exists(host.UnitDropIn(name)) {
+		if n.Has(host.UnitDropIn(name)) {
 			unit.DropIns = []string{host.UnitDropIn(name)}
 		}
-		baseline, _ := host.ReadUnit(n.Root, name)
-		if limit, _, ok := baseline.Limit(rlimit.NoFile); ok {
+		if limit, _, ok := host.ReadUnit(n.Root.Reader(), name).Limit(rlimit.NoFile); ok {
 			unit.Limits[rlimit.NoFile] = limit
 		}
 		if limit, ok := unitfile.ParseLimit(rlimit.NoFile, n.find(host.UnitDropIn(name), `LimitNOFILE=(.*)`)); ok {
@@ -170,9 +175,14 @@ func (n *Node) RereadLogind(context.Context) error {
 	if err := n.call("reread logind"); err != nil {
 		return err
 	}
-	facts, err := host.Probe(n.Root, host.Where{RuntimeUnit: Containerd}, nil, nil)
-	n.Login.Delay = facts.Logind.Current.Value
-	return err
+	r := n.Root.Reader()
+	n.Login.Delay = 5 * time.Second
+	for _, file := range append([]string{"/etc/systemd/logind.conf"}, host.DropIns(r, host.SearchPath("systemd/logind.conf.d"))...) {
+		if delay, ok := unitfile.ParseTimeSpan(n.find(file, `(?m)^InhibitDelayMaxSec=(.*)`)); ok {
+			n.Login.Delay = delay
+		}
+	}
+	return r.Err()
 }
 
 // QueueRestart only notes the request.
@@ -204,13 +214,13 @@ func (n *Node) startKubelet(unit *systemd.Unit) {
 	if len(unit.DropIns) > 0 && n.Prestart != nil {
 		n.Prestart()
 	}
-	added, settings := n.find(layout.EnvFile, host.AddedVariable+`="(.*)"`), ""
+	added, settings := n.find(layout.EnvFile, layout.AddedVariable+`="(.*)"`), ""
 	if strings.Contains(added, "--config-dir=") {
-		settings = n.Root.Value("/etc/kubernetes/kubelet.conf.d/" + host.OwnName)
+		settings = n.Read("/etc/kubernetes/kubelet.conf.d/" + host.OwnName)
 	} else if strings.Contains(added, "--config=") {
-		settings = n.Root.Value(layout.MergedCopy)
+		settings = n.Read(layout.MergedCopy)
 	}
-	n.Write(n.proc(Kubelet, "environ"), host.AddedVariable+"="+added)
+	n.Write(n.proc(Kubelet, "environ"), layout.AddedVariable+"="+added)
 	n.Write(n.proc(Kubelet, "cmdline"), strings.Join(strings.Fields("kubelet "+added), "\x00"))
 	n.Write(n.proc(Kubelet, "settings"), settings)
 	switch {
@@ -222,7 +232,7 @@ func (n *Node) startKubelet(unit *systemd.Unit) {
 }
 
 func (n *Node) find(path, pattern string) string {
-	if m := regexp.MustCompile(pattern).FindStringSubmatch(n.Root.Value(path)); m != nil {
+	if m := regexp.MustCompile(pattern).FindStringSubmatch(n.Read(path)); m != nil {
 		return m[1]
 	}
 	return ""

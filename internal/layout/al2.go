@@ -17,21 +17,21 @@ const (
 func al2() family {
 	return family{
 		name:      "eks-al2",
-		recognise: func(root rootfs.Root) bool { return root.Exists("/etc/eks/bootstrap.sh") },
+		recognise: func(r *rootfs.Reader) bool { return r.Exists("/etc/eks/bootstrap.sh") },
 		open:      openAL2,
 	}
 }
 
 // openAL2 plans for the unit that bootstrap.sh will install. Until then there is none, or one for Docker that never runs.
-func openAL2(root rootfs.Root) (Host, error) {
-	if root.Exists(al2Args) || useOf(root, kubeletUnit) != unused {
-		return openUnit(root)
+func openAL2(r *rootfs.Reader) Host {
+	if r.Exists(al2Args) || useOf(r, kubeletUnit) != unused {
+		return openUnit(r)
 	}
-	file := host.UnitPath(root, kubeletUnit)
-	if root.Exists(al2Unit) {
+	file := host.UnitPath(r, kubeletUnit)
+	if r.Exists(al2Unit) {
 		file = al2Unit
 	}
-	h, err := openUnitFile(root, file)
+	h := openUnitFile(r, file)
 	wire := h.wire
 	h.wire = func(version kubelet.Version) Wiring {
 		w := wire(version)
@@ -41,5 +41,5 @@ func openAL2(root rootfs.Root) (Host, error) {
 	if file == "" {
 		h.Program = eksKubelet
 	}
-	return h, err
+	return h
 }

@@ -38,33 +38,29 @@ const (
 func al2023() family {
 	return family{
 		name: "eks-al2023",
-		recognise: func(root rootfs.Root) bool {
-			return host.UnitPath(root, nodeadmUnit) != "" || host.UnitPath(root, "nodeadm-config.service") != ""
+		recognise: func(r *rootfs.Reader) bool {
+			return host.UnitPath(r, nodeadmUnit) != "" || host.UnitPath(r, "nodeadm-config.service") != ""
 		},
 		open: openAL2023,
 	}
 }
 
-func openAL2023(root rootfs.Root) (Host, error) {
-	h, err := openUnit(root)
-	if err != nil {
-		return h, err
-	}
-	_, run, err := readUnit(root, nodeadmUnit, host.UnitPath(root, nodeadmUnit))
+func openAL2023(r *rootfs.Reader) Host {
+	h, run := openUnit(r), readCommand(r, nodeadmUnit)
 	readsDir := len(run.Words) == 0 || strings.Contains(run.ExecStart.Value, nodeadmDir)
 	wireUnit := h.wire
 	h.wire = func(version kubelet.Version) Wiring {
 		w := wireUnit(version)
-		w.Generator = readGenerator(root)
+		w.Generator = readGenerator(r)
 		if w.Generator.Written.IsZero() {
 			w.Kubelet.Awaits, w.Kubelet.Main = nodeadmEnv, nodeadmDefaults(version)
 		}
 		if !readsDir || version != 0 && version < nodeadmDropInSince {
 			return w // the kubelet's unit is an ordinary one
 		}
-		return viaNodeConfig(root, w)
+		return viaNodeConfig(r, w)
 	}
-	return h, err
+	return h
 }
 
 // nodeadmDefaults is as much of the config.json to come as decides a plan.
@@ -81,23 +77,24 @@ type rlimitsOf struct {
 	Process struct{ Rlimits []specs.POSIXRlimit }
 }
 
-func readGenerator(root rootfs.Root) *Generator {
+func readGenerator(r *rootfs.Reader) *Generator {
 	g := &Generator{Name: "nodeadm", Unit: nodeadmUnit, Spec: nodeadmSpec}
-	if info, err := root.Stat(nodeadmEnv); err == nil && info.Size() > 0 {
+	if info := r.Stat(nodeadmEnv); info != nil && info.Size() > 0 {
 		g.Written = info.ModTime()
 	}
 	var spec rlimitsOf
-	if json.Unmarshal([]byte(root.Value(nodeadmSpec)), &spec) != nil { // it is yet to be written
+	if json.Unmarshal([]byte(r.Value(nodeadmSpec)), &spec) != nil { // it is yet to be written
 		spec.Process.Rlimits = []specs.POSIXRlimit{{Type: rlimit.NoFile.OCIType(), Soft: 65536, Hard: 1048576}}
 	}
-	g.Pins = spec.Process.Rlimits
+	g.pins = spec.Process.Rlimits
 	return g
 }
 
 // viaNodeConfig puts nodeboot's file where nodeadm merges it: after the other NodeConfigs that sort before it,
 // all of which end up in nodeadm's one drop-in.
-func viaNodeConfig(root rootfs.Root, w Wiring) Wiring {
-	w.Carrier, w.SettingsFile, w.MergedFile, w.Pointer = NodeConfig, path.Join(nodeadmDir, ownYAML), "", nil
+func viaNodeConfig(r *rootfs.Reader, w Wiring) Wiring {
+	carrier := &nodeConfig{}
+	w.Carrier, w.SettingsFile, w.MergedFile, w.pointer = carrier, path.Join(nodeadmDir, ownYAML), "", nil
 	k := &w.Kubelet
 	at, found := slices.BinarySearchFunc(k.DropIns, path.Join(k.ConfigDir, nodeadmDropIn), func(file kubelet.File, name string) int {
 		return strings.Compare(file.Path, name)
@@ -105,14 +102,10 @@ func viaNodeConfig(root rootfs.Root, w Wiring) Wiring {
 	if !found {
 		k.DropIns = slices.Insert(k.DropIns, at, kubelet.File{})
 	}
-	w.Generator.DropIn, k.Earlier = at, at+1
+	carrier.dropIn, carrier.pins, carrier.basePins, k.Earlier = at, w.Generator.pins, w.Generator.pins, at+1
 
-	files, err := filesIn(root, nodeadmDir, ".yaml", ".yml", ".json")
-	if err != nil {
-		w.Obstacle = cmp.Or(w.Obstacle, unreadable(nodeadmDir, err))
-	}
-	for i, file := range files {
-		config, err := readNodeConfig(root, file)
+	for i, file := range filesIn(r, nodeadmDir, ".yaml", ".yml", ".json") {
+		config, err := readNodeConfig(r, file)
 		if err != nil {
 			w.Obstacle = cmp.Or(w.Obstacle, unreadable(file, err))
 		}
@@ -125,24 +118,25 @@ func viaNodeConfig(root rootfs.Root, w Wiring) Wiring {
 		k.Args = append(k.Args, config.args...)
 		late := file > w.SettingsFile
 		if late {
-			w.LaterArgs = append(w.LaterArgs, config.args...)
+			w.laterArgs = append(w.laterArgs, config.args...)
 		} else {
 			k.Earlier++
 		}
 		if len(config.pins) > 0 {
-			w.Generator.Repinned = Repinned{Pins: config.pins, Place: diag.In(file), Outranks: late}
+			w.Generator.override = pinOverride{config.pins, diag.In(file), late}
 		}
 	}
 	return w
 }
 
-type nodeConfig struct {
+// hostNodeConfig is what a NodeConfig file of the host's sets.
+type hostNodeConfig struct {
 	fields []kubelet.Entry
 	args   []kubelet.Arg
 	pins   []specs.POSIXRlimit
 }
 
-func readNodeConfig(root rootfs.Root, file string) (nodeConfig, error) {
+func readNodeConfig(r *rootfs.Reader, file string) (hostNodeConfig, error) {
 	var doc struct {
 		Spec struct {
 			Kubelet    struct{ Config, Flags yaml.Node }
@@ -151,16 +145,13 @@ func readNodeConfig(root rootfs.Root, file string) (nodeConfig, error) {
 			}
 		}
 	}
-	data, err := root.ReadFile(file)
-	if err != nil {
-		return nodeConfig{}, err
-	}
+	data, _ := r.Bytes(file)
 	tree, err := yamltree.Parse(data, 0)
 	if err == nil {
 		err = tree.Decode(&doc)
 	}
 	if err != nil {
-		return nodeConfig{}, err
+		return hostNodeConfig{}, err
 	}
 	var words []kubelet.Text
 	for _, item := range scalars(file, &doc.Spec.Kubelet.Flags) {
@@ -168,6 +159,6 @@ func readNodeConfig(root rootfs.Root, file string) (nodeConfig, error) {
 			words = append(words, kubelet.Text{Text: word, Place: item.Place})
 		}
 	}
-	fields := kubelet.Decode(yamltree.Top(&doc.Spec.Kubelet.Config, file, &diag.Report{})) // its faults are not nodeboot's to refuse
-	return nodeConfig{fields, kubelet.ParseCommandLine(words), doc.Spec.Containerd.BaseRuntimeSpec.Process.Rlimits}, nil
+	fields := kubelet.Decode(yamltree.Top(&doc.Spec.Kubelet.Config, file, new(diag.Report))) // its faults are not nodeboot's to refuse
+	return hostNodeConfig{fields, kubelet.ParseCommandLine(words), doc.Spec.Containerd.BaseRuntimeSpec.Process.Rlimits}, nil
 }

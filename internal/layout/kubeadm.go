@@ -11,9 +11,9 @@ import (
 func kubeadm() family {
 	f := plain()
 	f.name = "kubeadm"
-	f.recognise = func(root rootfs.Root) bool {
-		return host.UnitPath(root, kubeletUnit) != "" && slices.ContainsFunc([]string{"/etc", "/usr/lib", "/lib"}, func(base string) bool {
-			return root.Exists(base + "/systemd/system/" + kubeletUnit + ".d/10-kubeadm.conf")
+	f.recognise = func(r *rootfs.Reader) bool {
+		return host.UnitPath(r, kubeletUnit) != "" && slices.ContainsFunc([]string{"/etc", "/usr/lib", "/lib"}, func(base string) bool {
+			return r.Exists(base + "/systemd/system/" + kubeletUnit + ".d/10-kubeadm.conf")
 		})
 	}
 	return f

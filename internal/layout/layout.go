@@ -1,5 +1,5 @@
 // Package layout recognises the family that a host belongs to, and says how settings reach its services.
-// No other package names a layout: all that differs between them is data in Wiring.
+// No other package names a layout, or knows the syntax of one.
 package layout
 
 import (
@@ -8,14 +8,15 @@ import (
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/state"
 )
 
 // family is one kind of host. A new one is a file in this package, and a line in families.
 type family struct {
 	name      string
-	recognise func(rootfs.Root) bool
+	recognise func(*rootfs.Reader) bool
 	// open reads as much as can be read without the kubelet's version. It must work on a tree that lacks the distribution.
-	open     func(rootfs.Root) (Host, error)
+	open     func(*rootfs.Reader) Host
 	consumed []string
 }
 
@@ -52,28 +53,32 @@ type Host struct {
 	Package   string // the Debian package whose version is the kubelet's
 	Where     host.Where
 
-	wire func(kubelet.Version) Wiring
+	wire   func(kubelet.Version) Wiring
+	reader *rootfs.Reader
 }
 
 // Detect recognises the host. Where it finds no kubelet, it assumes the named layout, or else a plain one.
-func Detect(root rootfs.Root, assume string) (Host, error) {
+func Detect(r *rootfs.Reader, assume string) Host {
 	all := families()
 	f := named(assume)
-	i := slices.IndexFunc(all, func(f family) bool { return f.recognise(root) })
+	i := slices.IndexFunc(all, func(f family) bool { return f.recognise(r) })
 	if i >= 0 {
 		f = all[i]
 	}
-	h, err := f.open(root)
-	h.Layout, h.Installed = f.name, i >= 0
-	return h, err
+	h := f.open(r)
+	h.Layout, h.Installed, h.reader = f.name, i >= 0, r
+	return h
 }
 
 // Wire says how settings reach this host with this kubelet. Version 0 is a kubelet that is yet to come.
-func (h Host) Wire(version kubelet.Version) Wiring {
+func (h Host) Wire(version kubelet.Version, stored state.State) Wiring {
 	w := h.wire(version)
-	w.Layout, w.Where = h.Layout, h.Where
+	if n, ok := w.Carrier.(*nodeConfig); ok {
+		n.unmerge(&w, handovers.Get(h.reader, stored))
+	}
+	w.Layout, w.Where, w.Err = h.Layout, h.Where, h.reader.Err()
 	return w
 }
 
 // WithoutKubelet is the wiring of a host that has no kubelet and expects none.
-func (h Host) WithoutKubelet() Wiring { return Wiring{Where: h.Where} }
+func (h Host) WithoutKubelet() Wiring { return Wiring{Where: h.Where, Err: h.reader.Err()} }

@@ -13,6 +13,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/state"
 )
 
 type files map[string]string
@@ -24,9 +25,9 @@ func tree(t *testing.T, name string, over files) rootfs.Root {
 
 func wire(t *testing.T, root rootfs.Root, version kubelet.Version) layout.Wiring {
 	t.Helper()
-	h, err := layout.Detect(root, "")
-	require.NoError(t, err)
-	return h.Wire(version)
+	w := layout.Detect(root.Reader(), "").Wire(version, state.State{})
+	require.NoError(t, w.Err)
+	return w
 }
 
 const (
@@ -49,7 +50,7 @@ func TestDetect(t *testing.T) {
 		name, host                    string
 		files                         files
 		layout, unit, program, socket string
-		twins                         []string
+		alternates                    []string
 	}{
 		{"kubeadm", "kubeadm", nil, "kubeadm", "kubelet.service", "/usr/bin/kubelet", usedSocket, nil},
 		{"kubeadm beside a k3s out of use", "kubeadm", files{units + "k3s.service": service("/usr/local/bin/k3s server")},
@@ -74,11 +75,11 @@ func TestDetect(t *testing.T) {
 			"rke2", "rke2-agent.service", "/opt/rke2/bin/rke2", k3sSocket, nil},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			h, err := layout.Detect(tree(t, tc.host, tc.files), "")
-			require.NoError(t, err)
-			w := h.Wire(33)
+			h := layout.Detect(tree(t, tc.host, tc.files).Reader(), "")
+			w := h.Wire(33, state.State{})
+			require.NoError(t, w.Err)
 			assert.Equal(t, []string{tc.layout, tc.unit, tc.program, tc.socket}, []string{w.Layout, w.KubeletUnit, h.Program, w.Socket})
-			assert.ElementsMatch(t, tc.twins, w.Twins)
+			assert.ElementsMatch(t, tc.alternates, w.Alternates)
 			assert.Equal(t, tc.socket == k3sSocket, w.RuntimeUnit == w.KubeletUnit)
 		})
 	}
@@ -156,8 +157,9 @@ func TestPresetsYieldUnlessJoined(t *testing.T) {
 
 func TestBareItemSwallowsTheNextFrom132(t *testing.T) {
 	root := tree(t, "k3s", files{k3sConfig: "kubelet-arg: [fail-swap-on]"})
-	assert.Nil(t, wire(t, root, 31).ArgsObstacle)
-	assert.NotNil(t, wire(t, root, 32).ArgsObstacle)
+	req := layout.Request{Kubelet: kubelet.Entries([]kubelet.Arg{{Name: "node-ip", Value: "10.0.0.1"}})}
+	assert.Empty(t, wire(t, root, 31).Deliver(root.Reader(), req).Files.Problems)
+	assert.ErrorContains(t, wire(t, root, 32).Deliver(root.Reader(), req).Files.Problems[0], "would swallow")
 }
 
 // Whatever the files, the flags are those from the last plain key on.
@@ -189,7 +191,7 @@ func FuzzHostYAML(f *testing.F) {
 		} {
 			root := tree(t, "", over)
 			for _, version := range []kubelet.Version{30, 33} {
-				k := wire(t, root, version).Kubelet
+				k := layout.Detect(root.Reader(), "").Wire(version, state.State{}).Kubelet
 				assert.LessOrEqual(t, k.Earlier, len(k.DropIns))
 			}
 		}

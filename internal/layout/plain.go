@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"errors"
 	"path"
 	"regexp"
 	"slices"
@@ -26,7 +25,7 @@ const (
 func plain() family {
 	return family{
 		name:      "plain",
-		recognise: func(root rootfs.Root) bool { return host.UnitPath(root, kubeletUnit) != "" },
+		recognise: func(r *rootfs.Reader) bool { return host.UnitPath(r, kubeletUnit) != "" },
 		open:      openUnit,
 	}
 }
@@ -40,33 +39,25 @@ func stockWhere() host.Where {
 	}
 }
 
-func openUnit(root rootfs.Root) (Host, error) {
-	return openUnitFile(root, host.UnitPath(root, kubeletUnit))
+func openUnit(r *rootfs.Reader) Host {
+	return openUnitFile(r, host.UnitPath(r, kubeletUnit))
 }
 
-func openUnitFile(root rootfs.Root, file string) (Host, error) {
-	_, command, err := readUnit(root, kubeletUnit, file)
-	if err != nil {
-		return Host{}, err
-	}
-	program, args := findProgram(root, command, `kubelet([-_.]v?\d[\w.+-]*)?`)
+func openUnitFile(r *rootfs.Reader, file string) Host {
+	command := host.ReadCommand(r, host.ReadUnitFile(r, kubeletUnit, file))
+	program, args := findProgram(r, command, `kubelet([-_.]v?\d[\w.+-]*)?`)
 	wire := func(version kubelet.Version) Wiring {
-		w := wireUnit(root, version, command, kubelet.ParseCommandLine(args))
+		w := wireUnit(r, version, command, kubelet.ParseCommandLine(args))
 		if program == "" && len(command.Words) > 0 {
 			w.Obstacle = wrapped(command, "the kubelet")
 		}
 		return w
 	}
-	return Host{Program: program, HasHelp: true, Package: "kubelet", Where: stockWhere(), wire: wire}, nil
+	return Host{Program: program, HasHelp: true, Package: "kubelet", Where: stockWhere(), wire: wire}
 }
 
-func readUnit(root rootfs.Root, name, file string) (host.Unit, host.Command, error) {
-	unit, err := host.ReadUnitFile(root, name, file)
-	if err != nil {
-		return unit, host.Command{}, err
-	}
-	command, err := host.ReadCommand(root, unit)
-	return unit, command, err
+func readCommand(r *rootfs.Reader, unit string) host.Command {
+	return host.ReadCommand(r, host.ReadUnit(r, unit))
 }
 
 func wrapped(command host.Command, program string) *diag.Problem {
@@ -75,21 +66,13 @@ func wrapped(command host.Command, program string) *diag.Problem {
 		Fixf("Run %s itself in ExecStart, and move the rest to ExecStartPre.", program))
 }
 
-// obstacleOf returns the problem in an error of host.ReadKubelet, if there is one.
-func obstacleOf(err error) *diag.Problem {
-	if problem, ok := errors.AsType[diag.Problem](err); ok {
-		return &problem
-	}
-	return nil
-}
-
 // findProgram finds a program in a command by a pattern for its name, also behind the likes of env and nice.
 // A script or a shell has no such word, and must not be run to learn a version.
-func findProgram(root rootfs.Root, command host.Command, name string) (program string, args []kubelet.Text) {
+func findProgram(r *rootfs.Reader, command host.Command, name string) (program string, args []kubelet.Text) {
 	isProgram := regexp.MustCompile(`^(/\S*/)?` + name + `$`)
 	for i, word := range command.Words {
 		if isProgram.MatchString(word.Text) {
-			return locate(root, word.Text), command.Words[i+1:]
+			return locate(r, word.Text), command.Words[i+1:]
 		}
 		if i == 0 && !slices.Contains([]string{"env", "nice", "ionice", "taskset", "chrt", "numactl"}, path.Base(word.Text)) {
 			break
@@ -99,22 +82,21 @@ func findProgram(root rootfs.Root, command host.Command, name string) (program s
 }
 
 // locate searches systemd's own path for a bare name.
-func locate(root rootfs.Root, program string) string {
+func locate(r *rootfs.Reader, program string) string {
 	if path.IsAbs(program) {
 		return program
 	}
 	for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin"} {
-		if file := path.Join(dir, program); root.Exists(file) {
+		if file := path.Join(dir, program); r.Exists(file) {
 			return file
 		}
 	}
 	return path.Join("/usr/bin", program)
 }
 
-func wireUnit(root rootfs.Root, version kubelet.Version, command host.Command, args []kubelet.Arg) Wiring {
-	baseline, err := host.ReadKubelet(root, version, args)
-	w := Wiring{Kubelet: baseline, Carrier: Environment, Command: command, SettingsFile: path.Join(ownDropInDir, host.OwnName)}
-	w.Obstacle = obstacleOf(err)
+func wireUnit(r *rootfs.Reader, version kubelet.Version, command host.Command, args []kubelet.Arg) Wiring {
+	baseline, obstacle := host.ReadKubelet(r, version, args)
+	w := Wiring{Kubelet: baseline, Obstacle: obstacle, Carrier: environment{command}, SettingsFile: path.Join(ownDropInDir, host.OwnName)}
 	if baseline.ConfigDir != "" {
 		w.SettingsFile = path.Join(baseline.ConfigDir, host.OwnName)
 		if version == brokenDropIns {
@@ -125,9 +107,9 @@ func wireUnit(root rootfs.Root, version kubelet.Version, command host.Command, a
 		return w
 	}
 	// Pointing at our directory would also load whatever else someone has left in it.
-	if strangers, err := host.KubeletDropIns(root, ownDropInDir); version < dropInsSince || len(strangers) > 0 || err != nil {
+	if aside := r.Root.Reader(); version < dropInsSince || len(host.KubeletDropIns(aside, ownDropInDir)) > 0 || aside.Err() != nil {
 		return w.ViaCopy()
 	}
-	w.Pointer = []kubelet.Arg{{Name: "config-dir", Value: ownDropInDir}}
+	w.pointer = []kubelet.Arg{{Name: "config-dir", Value: ownDropInDir}}
 	return w
 }

@@ -41,23 +41,22 @@ func rke2() family {
 	return f
 }
 
-func (r rancher) family() family {
-	return family{name: r.name, recognise: r.recognise, open: r.open}
+func (d rancher) family() family {
+	return family{name: d.name, recognise: d.recognise, open: d.open}
 }
 
 // recognise passes over an installation that is out of use beside a kubelet's own unit.
-func (r rancher) recognise(root rootfs.Root) bool {
-	units := r.installedUnits(root)
-	return len(units) > 0 && (host.UnitPath(root, kubeletUnit) == "" ||
-		slices.ContainsFunc(units, func(unit string) bool { return useOf(root, unit) != unused }))
+func (d rancher) recognise(r *rootfs.Reader) bool {
+	units := d.installedUnits(r)
+	return len(units) > 0 && (host.UnitPath(r, kubeletUnit) == "" ||
+		slices.ContainsFunc(units, func(unit string) bool { return useOf(r, unit) != unused }))
 }
 
 // installedUnits finds the usual units, and those that the installer was told to name otherwise.
-func (r rancher) installedUnits(root rootfs.Root) []string {
-	units := slices.DeleteFunc(slices.Clone(r.units), func(name string) bool { return host.UnitPath(root, name) == "" })
-	named, _ := root.Glob("/etc/systemd/system/" + r.name + "-*.service") // reading the unit reports such an error
-	for _, file := range named {
-		if name := path.Base(file); !slices.Contains(r.units, name) && r.runsNode(root, name) {
+func (d rancher) installedUnits(r *rootfs.Reader) []string {
+	units := slices.DeleteFunc(slices.Clone(d.units), func(name string) bool { return host.UnitPath(r, name) == "" })
+	for _, file := range r.Glob(host.UnitDir + d.name + "-*.service") {
+		if name := path.Base(file); !slices.Contains(d.units, name) && d.runsNode(r, name) {
 			units = append(units, name)
 		}
 	}
@@ -65,55 +64,44 @@ func (r rancher) installedUnits(root rootfs.Root) []string {
 }
 
 // runsNode tells a node's unit from the likes of a backup job with a similar name.
-func (r rancher) runsNode(root rootfs.Root, name string) bool {
-	_, command, err := readUnit(root, name, host.UnitPath(root, name))
-	_, args := r.splitCommand(root, command)
-	return err == nil && slices.ContainsFunc(args, func(word kubelet.Text) bool { return word.Text == "server" || word.Text == "agent" })
+func (d rancher) runsNode(r *rootfs.Reader, name string) bool {
+	_, args := d.splitCommand(r, readCommand(r, name))
+	return slices.ContainsFunc(args, func(word kubelet.Text) bool { return word.Text == "server" || word.Text == "agent" })
 }
 
-func (r rancher) splitCommand(root rootfs.Root, command host.Command) (program string, args []kubelet.Text) {
-	return findProgram(root, command, r.name+`(-arm64|-armhf|[-_.]v?\d[\w.+-]*)?`)
+func (d rancher) splitCommand(r *rootfs.Reader, command host.Command) (program string, args []kubelet.Text) {
+	return findProgram(r, command, d.name+`(-arm64|-armhf|[-_.]v?\d[\w.+-]*)?`)
 }
 
-// chooseUnit returns the unit in use. Until there is just one, the others are its twins: RKE2 installs both of its
-// units and enables neither. A twin stays one while it has nodeboot's drop-in, so that enabling a unit changes no plan.
-func (r rancher) chooseUnit(root rootfs.Root) (unit string, twins []string) {
-	units := r.installedUnits(root)
+// chooseUnit returns the unit in use. Until there is just one, the others are alternates: RKE2 installs both of its
+// units and enables neither. An alternate stays one while it has nodeboot's drop-in, so that enabling a unit changes no plan.
+func (d rancher) chooseUnit(r *rootfs.Reader) (unit string, alternates []string) {
+	units := d.installedUnits(r)
 	noneInstalled := len(units) == 0
-	for _, name := range r.units {
-		if !slices.Contains(units, name) && (noneInstalled || root.Exists(host.UnitDropIn(name))) {
+	for _, name := range d.units {
+		if !slices.Contains(units, name) && (noneInstalled || r.Exists(host.UnitDropIn(name))) {
 			units = append(units, name)
 		}
 	}
-	tended := func(name string) int {
-		u, _ := host.ReadUnit(root, name) // the caller reports an error in the one that is chosen
-		return len(u.DropIns)
-	}
+	dropIns := func(name string) int { return len(host.ReadUnit(r, name).DropIns) }
 	slices.SortStableFunc(units, func(a, b string) int {
-		return cmp.Or(cmp.Compare(useOf(root, b), useOf(root, a)), cmp.Compare(tended(b), tended(a)))
+		return cmp.Or(cmp.Compare(useOf(r, b), useOf(r, a)), cmp.Compare(dropIns(b), dropIns(a)))
 	})
 	return units[0], slices.DeleteFunc(units[1:], func(other string) bool {
-		return useOf(root, other) < useOf(root, units[0]) && !root.Exists(host.UnitDropIn(other))
+		return useOf(r, other) < useOf(r, units[0]) && !r.Exists(host.UnitDropIn(other))
 	})
 }
 
-func (r rancher) open(root rootfs.Root) (Host, error) {
-	name, twins := r.chooseUnit(root)
-	unit, command, err := readUnit(root, name, host.UnitPath(root, name))
-	if err != nil {
-		return Host{}, err
-	}
-	env, err := host.Environment(root, unit)
-	if err != nil {
-		return Host{}, err
-	}
-	program, words := r.splitCommand(root, command)
-	prefix := strings.ToUpper(r.name)
-	options, obstacle := readRancherOptions(root, words, env[prefix+"_CONFIG_FILE"], "/etc/rancher/"+r.name+"/config.yaml")
+func (d rancher) open(r *rootfs.Reader) Host {
+	name, alternates := d.chooseUnit(r)
+	command := readCommand(r, name)
+	program, words := d.splitCommand(r, command)
+	prefix := strings.ToUpper(d.name)
+	options, obstacle := readRancherOptions(r, words, command.Getenv(prefix+"_CONFIG_FILE"), "/etc/rancher/"+d.name+"/config.yaml")
 	if program == "" && len(command.Words) > 0 {
-		obstacle = wrapped(command, r.name)
+		obstacle = wrapped(command, d.name)
 	}
-	agentDir := path.Join("/", cmp.Or(options.last("data-dir"), env[prefix+"_DATA_DIR"], "/var/lib/rancher/"+r.name), "agent")
+	agentDir := path.Join("/", cmp.Or(options.last("data-dir"), command.Getenv(prefix+"_DATA_DIR"), "/var/lib/rancher/"+d.name), "agent")
 
 	where := host.Where{RuntimeUnit: name, RuntimeConfig: agentDir + "/etc/containerd/config.toml", Socket: "/run/k3s/containerd/containerd.sock"}
 	if endpoint := options.last("container-runtime-endpoint"); endpoint != "" {
@@ -123,9 +111,9 @@ func (r rancher) open(root rootfs.Root) (Host, error) {
 	where.KubeletUnit = name
 
 	wire := func(version kubelet.Version) Wiring {
-		w := r.wire(root, version, options, agentDir)
-		w.Twins, w.Obstacle = twins, cmp.Or(obstacle, w.Obstacle)
+		w := d.wire(r, version, options, agentDir)
+		w.Alternates, w.Obstacle = alternates, cmp.Or(obstacle, w.Obstacle)
 		return w
 	}
-	return Host{Program: program, Where: where, wire: wire}, nil
+	return Host{Program: program, Where: where, wire: wire}
 }

@@ -23,46 +23,42 @@ const (
 // wire keeps the fields in one file on every version: first as the target of config=, and later as a drop-in.
 // From 1.32 a config= file is copied to 10-cli-config.conf and stays there for good, unless it is
 // in the drop-in directory already. So an upgrade leaves no copy, even where prestart does not get to run.
-func (r rancher) wire(root rootfs.Root, version kubelet.Version, options rancherOptions, agentDir string) Wiring {
+func (d rancher) wire(r *rootfs.Reader, version kubelet.Version, options rancherOptions, agentDir string) Wiring {
 	dir := agentDir + "/etc/kubelet.conf.d"
-	w := Wiring{Carrier: KubeletArg, ArgsFile: options.ownFile, SettingsFile: path.Join(dir, host.OwnName), PrivateDir: agentDir}
 	early := version != 0 && version < rancherDropInsSince
+	carrier := kubeletArgs{file: options.ownFile, privateDir: agentDir, obstacle: options.argsObstacle(early)}
 	if version >= rancherJoinsSince {
-		w.Joined = []string{"feature-gates", "node-labels"}
+		carrier.joined = []string{"feature-gates", "node-labels"}
 	}
-	args := r.presets(options, early)
+	w := Wiring{Carrier: carrier, SettingsFile: path.Join(dir, host.OwnName)}
+	args := d.presets(options, early)
 	for _, item := range options.values[kubeletArgKey] {
 		arg, joins := kubeletArg(item.Text)
 		if i := slices.IndexFunc(args, func(a kubelet.Arg) bool { return a.Preset && a.Name == arg.Name }); joins && i >= 0 {
 			args[i].Preset = false
 		}
 		if args = append(args, arg); item.late {
-			w.LaterArgs = append(w.LaterArgs, arg)
+			w.laterArgs = append(w.laterArgs, arg)
 		}
 	}
-	w.ArgsObstacle = options.argsObstacle(early)
-
-	var err error
 	if early {
-		w.Kubelet, err = host.ReadKubelet(root, version, args)
-		w = viaConfigArg(w)
-	} else {
-		w.Kubelet, err = r.readDropIns(root, version, args, dir)
+		w.Kubelet, w.Obstacle = host.ReadKubelet(r, version, args)
+		return carrier.viaConfigArg(w)
 	}
-	w.Obstacle = cmp.Or(obstacleOf(err), w.Obstacle)
+	w.Kubelet, w.Obstacle = d.readDropIns(r, version, args, dir)
 	return w
 }
 
 // viaConfigArg points the kubelet at a copy of the host's own config= file, if it has one, with nodeboot's fields in it.
-func viaConfigArg(w Wiring) Wiring {
-	w.MergedFile, w.Pointer, w.Obstacle = w.SettingsFile, []kubelet.Arg{{Name: "config", Value: w.SettingsFile}}, w.ArgsObstacle
+func (c kubeletArgs) viaConfigArg(w Wiring) Wiring {
+	w.MergedFile, w.pointer, w.Obstacle = w.SettingsFile, []kubelet.Arg{{Name: "config", Value: w.SettingsFile}}, cmp.Or(w.Obstacle, c.obstacle)
 	w.Kubelet.Earlier = len(w.Kubelet.DropIns)
 	// The presets cover each default that a first --config flips. Restating the old ones would
 	// turn the kubelet's authentication off once an upgrade had made a drop-in of the copy.
 	w.Kubelet.Main = cmp.Or(w.Kubelet.Main, &kubelet.File{})
-	if i := slices.IndexFunc(w.LaterArgs, func(arg kubelet.Arg) bool { return arg.Name == "config" }); i >= 0 && w.Obstacle == nil {
-		w.Obstacle = new(diag.Newf(diag.Failure, "outranked", w.LaterArgs[i].Place, "this config= comes after nodeboot's own, and would keep nodeboot's settings from the kubelet").
-			Fixf("Move it to kubelet-arg in %s; nodeboot then merges that file with its own settings.", strings.TrimSuffix(path.Dir(w.ArgsFile), ".d")))
+	if i := slices.IndexFunc(w.laterArgs, func(arg kubelet.Arg) bool { return arg.Name == "config" }); i >= 0 && w.Obstacle == nil {
+		w.Obstacle = new(diag.Newf(diag.Failure, "outranked", w.laterArgs[i].Place, "this config= comes after nodeboot's own, and would keep nodeboot's settings from the kubelet").
+			Fixf("Move it to kubelet-arg in %s; nodeboot then merges that file with its own settings.", strings.TrimSuffix(path.Dir(c.file), ".d")))
 	}
 	return w
 }
@@ -100,10 +96,10 @@ func rancherDefaults() []string {
 }
 
 // presets returns the flags that the program passes by itself and that shadow a field.
-func (r rancher) presets(options rancherOptions, early bool) []kubelet.Arg {
-	flags := slices.Concat(r.always, []string{"read-only-port=0"})
+func (d rancher) presets(options rancherOptions, early bool) []kubelet.Arg {
+	flags := slices.Concat(d.always, []string{"read-only-port=0"})
 	if early {
-		flags = slices.Concat(flags, rancherDefaults(), r.early, []string{
+		flags = slices.Concat(flags, rancherDefaults(), d.early, []string{
 			"address=" + cmp.Or(options.last("bind-address"), "0.0.0.0"), "cgroup-driver", "client-ca-file", "cluster-dns", "cluster-domain",
 			"container-runtime-endpoint", "pod-manifest-path", "resolv-conf", "tls-cert-file", "tls-private-key-file",
 		})
@@ -118,22 +114,22 @@ func (r rancher) presets(options rancherOptions, early bool) []kubelet.Arg {
 			flags = append(flags, "register-with-taints="+strings.Join(taints, ","))
 		}
 	}
-	return r.builtIn(flags)
+	return d.builtIn(flags)
 }
 
 // builtIn makes presets of flags. A bare name is one whose value the program works out as it starts.
-func (r rancher) builtIn(flags []string) []kubelet.Arg {
+func (d rancher) builtIn(flags []string) []kubelet.Arg {
 	var args []kubelet.Arg
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
-		args = append(args, kubelet.Arg{Name: name, Value: cmp.Or(value, "(chosen by "+r.name+")"), Place: diag.In("built into " + r.name), Preset: true})
+		args = append(args, kubelet.Arg{Name: name, Value: cmp.Or(value, "(chosen by "+d.name+")"), Place: diag.In("built into " + d.name), Preset: true})
 	}
 	return args
 }
 
 // readDropIns reads the directory as the next start will leave it: with the defaults,
 // and with fresh copies of what config= and config-dir= name. Those two never reach the kubelet as flags.
-func (r rancher) readDropIns(root rootfs.Root, version kubelet.Version, args []kubelet.Arg, dir string) (host.Kubelet, error) {
+func (d rancher) readDropIns(r *rootfs.Reader, version kubelet.Version, args []kubelet.Arg, dir string) (host.Kubelet, *diag.Problem) {
 	var sources []kubelet.Arg
 	args = slices.DeleteFunc(args, func(arg kubelet.Arg) bool {
 		isSource := arg.Name == "config" || arg.Name == "config-dir"
@@ -142,20 +138,20 @@ func (r rancher) readDropIns(root rootfs.Root, version kubelet.Version, args []k
 		}
 		return isSource
 	})
-	k, err := host.ReadKubelet(root, version, []kubelet.Arg{{Name: "config-dir", Value: dir}})
-	if k.Args = args; err != nil {
-		return k, err
+	k, problem := host.ReadKubelet(r, version, []kubelet.Arg{{Name: "config-dir", Value: dir}})
+	if k.Args = args; problem != nil {
+		return k, problem
 	}
-	copied, err := host.ReadKubelet(root, version, sources)
-	if k.Awaits = copied.Awaits; err != nil {
-		return k, err
+	copied, problem := host.ReadKubelet(r, version, sources)
+	if k.Awaits = copied.Awaits; problem != nil {
+		return k, problem
 	}
 
-	defaults := kubelet.File{Entries: kubelet.Entries(r.builtIn(rancherDefaults()))}
+	defaults := kubelet.File{Entries: kubelet.Entries(d.builtIn(rancherDefaults()))}
 	for i := range defaults.Entries {
 		defaults.Entries[i].Arg = kubelet.Arg{}
 	}
-	byName := map[string]kubelet.File{"00-" + r.name + "-defaults.conf": defaults}
+	byName := map[string]kubelet.File{"00-" + d.name + "-defaults.conf": defaults}
 	for _, file := range k.DropIns {
 		byName[strings.TrimPrefix(file.Path, dir+"/")] = file
 	}

@@ -10,7 +10,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/yamltree"
@@ -38,22 +37,18 @@ func (o rancherOptions) last(key string) string {
 }
 
 // readRancherOptions returns what it could read, along with the problem that stopped it.
-func readRancherOptions(root rootfs.Root, words []kubelet.Text, fromEnv, usual string) (rancherOptions, *diag.Problem) {
+func readRancherOptions(r *rootfs.Reader, words []kubelet.Text, fromEnv, usual string) (rancherOptions, *diag.Problem) {
 	flags := rancherFlags(words)
 	main := cmp.Or(fromEnv, flags.last("config"), usual)
 	if strings.Contains(main, "://") {
-		return flags, new(diag.Newf(diag.Failure, host.Unreadable, diag.Place{}, "the node's config.yaml comes from a URL, so nodeboot can neither read it nor add a drop-in").
+		return flags, new(diag.Newf(diag.Failure, diag.Unreadable, diag.Place{}, "the node's config.yaml comes from a URL, so nodeboot can neither read it nor add a drop-in").
 			Fixf("Keep it in %s instead.", usual))
 	}
 	main = path.Join("/", main)
 	o := rancherOptions{values: map[string][]rancherValue{}, ownFile: main + ".d/" + ownYAML}
 	var obstacle *diag.Problem
-	dropIns, err := filesIn(root, main+".d", ".yaml", ".yml")
-	if err != nil {
-		obstacle = unreadable(main+".d", err)
-	}
-	for i, file := range slices.Concat([]string{main}, dropIns) {
-		if err := o.readFile(root, file, i > 0 && file > o.ownFile); err != nil && !rootfs.IsMissing(err) {
+	for i, file := range slices.Concat([]string{main}, filesIn(r, main+".d", ".yaml", ".yml")) {
+		if err := o.readFile(r, file, i > 0 && file > o.ownFile); err != nil {
 			obstacle = cmp.Or(obstacle, unreadable(file, err))
 		}
 	}
@@ -65,11 +60,8 @@ func readRancherOptions(root rootfs.Root, words []kubelet.Text, fromEnv, usual s
 }
 
 // readFile follows the rule that "key" replaces what earlier files gave, and "key+" adds to it.
-func (o *rancherOptions) readFile(root rootfs.Root, file string, late bool) error {
-	data, err := root.ReadFile(file)
-	if err != nil {
-		return err
-	}
+func (o *rancherOptions) readFile(r *rootfs.Reader, file string, late bool) error {
+	data, _ := r.Bytes(file)
 	var doc yaml.Node // not through yamltree, since k3s drops what a merge key brings
 	if err := yaml.Unmarshal(data, &doc); err != nil || len(doc.Content) == 0 || yamltree.IsNull(doc.Content[0]) {
 		return err

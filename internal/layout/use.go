@@ -1,6 +1,9 @@
 package layout
 
-import "github.com/nodeboot/nodeboot/internal/rootfs"
+import (
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
 
 // use is how sure it is that a unit is the one that runs the node.
 type use int
@@ -12,11 +15,11 @@ const (
 )
 
 // useOf goes by links alone, so it works on a tree, and in prestart, which must not wait for systemd.
-func useOf(root rootfs.Root, unit string) use {
-	if _, err := root.Lstat("/run/systemd/units/invocation:" + unit); err == nil {
+func useOf(r *rootfs.Reader, unit string) use {
+	if r.Lstat("/run/systemd/units/invocation:"+unit) != nil {
 		return started
 	}
-	if _, err := root.Lstat("/etc/systemd/system/multi-user.target.wants/" + unit); err == nil {
+	if r.Lstat(host.WantsDir+unit) != nil {
 		return enabled
 	}
 	return unused

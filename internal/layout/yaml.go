@@ -9,7 +9,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/yamltree"
@@ -19,15 +18,13 @@ import (
 const ownYAML = "zz-nodeboot.yaml"
 
 // filesIn lists a directory's files with these extensions in name order, apart from nodeboot's own.
-func filesIn(root rootfs.Root, dir string, extensions ...string) ([]string, error) {
-	entries, err := root.ReadDir(dir)
-	var files []string
-	for _, e := range entries {
+func filesIn(r *rootfs.Reader, dir string, extensions ...string) (files []string) {
+	for _, e := range r.List(dir) {
 		if !e.IsDir() && e.Name() != ownYAML && slices.Contains(extensions, strings.ToLower(path.Ext(e.Name()))) {
 			files = append(files, path.Join(dir, e.Name()))
 		}
 	}
-	return files, err
+	return files
 }
 
 // scalars returns the items of a list, or a lone value as one item.
@@ -47,6 +44,6 @@ func scalars(file string, node *yaml.Node) []kubelet.Text {
 }
 
 func unreadable(file string, err error) *diag.Problem {
-	return new(diag.Newf(diag.Failure, host.Unreadable, diag.In(file), "cannot read the kubelet's settings from this file: %v", err).
+	return new(diag.Newf(diag.Failure, diag.Unreadable, diag.In(file), "cannot read the kubelet's settings from this file: %v", err).
 		Fixf("Mend the file, then run this again."))
 }

@@ -2,133 +2,191 @@ package plan
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/secret"
+	"github.com/nodeboot/nodeboot/internal/state"
 )
 
+// Op is what a change does to its path.
+type Op string
+
+// The operations, as JSON output names them.
 const (
-	publicMode  = 0o644
-	privateMode = 0o600 // kubelet settings can hold credentials
-
-	banner    = "# Written by nodeboot. Do not edit: see \"nodeboot explain\", and change its configuration.\n"
-	sumPrefix = "# sum: "
+	Create Op = "create"
+	Update Op = "update"
+	Remove Op = "remove"
 )
 
-// seal adds the banner and a checksum. A file that carries its own checksum shows a hand edit
-// with no state to consult, in a fresh clone of an image too.
-func seal(body string) []byte { return []byte(banner + sumLine(banner+body) + body) }
-
-func sumLine(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return fmt.Sprintf("%s%x\n", sumPrefix, sum[:8])
+// Change brings one file about, or removes one. It is Secret if either side is unfit to print.
+type Change struct {
+	resource.File
+	Op     Op
+	Before rootfs.File
 }
 
-// editedByHand is false for an empty file: there is no edit in it to lose.
-func editedByHand(file host.File) bool {
-	if !file.Mode.IsRegular() {
-		return true
-	}
-	head, rest, _ := strings.Cut(string(file.Content), sumPrefix)
-	sum, body, _ := strings.Cut(rest, "\n")
-	return len(file.Content) > 0 && sumPrefix+sum+"\n" != sumLine(head+body)
-}
+// ModeOnly reports whether the content stays as it is.
+func (c Change) ModeOnly() bool { return c.Op == Update && bytes.Equal(c.Content, c.Before.Content) }
 
-func owned(path string, mode fs.FileMode, body string) Resource {
-	return Resource{Kind: Owned, Path: path, Content: seal(body), Mode: mode}
-}
-
-func (p *planner) own(path string, mode fs.FileMode, body string) {
-	p.Resources = append(p.Resources, owned(path, mode, body))
-}
-
-// hold leaves a file as it is, whatever the resources say.
-func (p *planner) hold(paths ...string) { p.Held = append(p.Held, paths...) }
-
-// unitDropIns come after all that their lines depend on, and the kubelet's last.
-func (p *planner) unitDropIns() {
-	for _, unit := range slices.Compact([]string{p.in.Wiring.RuntimeUnit, p.in.Wiring.KubeletUnit}) {
-		if lines := p.unitLines[unit]; len(lines) > 0 {
-			p.own(host.UnitDropIn(unit), publicMode, "[Service]\n"+strings.Join(lines, "\n")+"\n")
-		}
-	}
-	for _, twin := range p.in.Wiring.Twins {
-		if lines := p.unitLines[p.in.Wiring.KubeletUnit]; len(lines) > 0 {
-			p.own(host.UnitDropIn(twin), publicMode, "[Service]\n"+strings.Join(lines, "\n")+"\n")
-		}
-	}
-}
-
-// diffFiles turns resources into changes. Writes come first, then removals, which start with what refers to other files.
+// diffFiles turns wanted files into changes. Writes come first, then removals, which start with what refers to other files.
 func (p *planner) diffFiles() {
-	p.Resources = append(p.Resources, p.in.Save...)
-	p.State.Files = nil
-	for _, r := range p.Resources {
-		file, exists := p.in.Facts.Files[r.Path]
-		switch {
-		case r.Kind == Sysctl:
-		case !exists:
-			p.change(r, Create, file)
-		case !bytes.Equal(file.Content, r.Content):
-			p.change(r, Update, file)
-		}
-		if r.Kind == Owned {
-			p.State.Files = append(p.State.Files, r.Path)
+	groups := p.groups()
+	for _, g := range groups {
+		for _, file := range g.Files {
+			g.Hold = g.Hold || !p.mayWrite(file)
 		}
 	}
-	for _, path := range slices.Backward(slices.Concat(p.in.State.Files, p.in.Wiring.Files())) {
-		file, exists := p.in.Facts.Files[path]
-		if !exists || slices.Contains(p.State.Files, path) || p.Touches(path) {
-			continue
+	dropIns, unwanted := p.dropIns()
+	for _, g := range groups {
+		if !g.Hold {
+			p.write(g.Files...)
 		}
-		if !p.inScope(path) || !p.change(Resource{Kind: Owned, Path: path, Mode: file.Mode.Perm()}, Remove, file) {
-			p.State.Files = append(p.State.Files, path)
+	}
+	p.write(dropIns...)
+	p.write(p.in.Save...)
+
+	for _, path := range slices.Backward(unwanted) {
+		p.remove(path, resource.Owned)
+	}
+	for _, g := range slices.Backward(groups) {
+		for _, path := range slices.Backward(p.formerFiles(g)) {
+			g.keepsFile = g.keepsFile || !p.remove(path, resource.Owned)
 		}
 	}
 	for _, path := range p.in.Drop {
-		if file, exists := p.in.Facts.Files[path]; exists {
-			p.change(Resource{Kind: Saved, Path: path, Mode: file.Mode.Perm()}, Remove, file)
+		p.remove(path, resource.Saved)
+	}
+}
+
+// formerFiles lists the paths at which a group may have a file that it no longer wants.
+// A file that no concern owns was the delivery's, on another layout.
+func (p *planner) formerFiles(g *group) (paths []string) {
+	if g.Hold {
+		return nil
+	}
+	for _, path := range p.in.State.Files {
+		_, isDropIn := host.DropInUnit(path)
+		orphan := !isDropIn && !slices.ContainsFunc(p.concerns, func(other *group) bool { return other.has(path) })
+		if !slices.Contains(g.owns, path) && (g.has(path) || g == p.delivery && orphan) {
+			paths = append(paths, path)
 		}
 	}
-	slices.Sort(p.State.Files)
+	return slices.DeleteFunc(append(paths, g.owns...), func(path string) bool {
+		return strings.HasSuffix(path, "/") || slices.ContainsFunc(g.Files, func(f resource.File) bool { return f.Path == path })
+	})
 }
 
-// inScope keeps prestart away from units and sysctls, which take more than a kubelet start to bring into effect.
-func (p *planner) inScope(path string) bool {
-	return p.in.Scope != KubeletStart || path != host.SysctlDropIn && !isUnitPath(path)
-}
-
-func isUnitPath(path string) bool { return strings.HasPrefix(path, "/etc/systemd/system/") }
-
-// change adds a change, unless the file must stay as it is.
-func (p *planner) change(r Resource, op Op, file host.File) bool {
-	if slices.Contains(p.Held, r.Path) {
-		return false
+// look reads a path once. One that cannot be read is held.
+func (p *planner) look(path string) rootfs.File {
+	if _, known := p.present[path]; !known {
+		r := p.in.Root.Reader()
+		if p.present[path] = r.File(path); r.Err() != nil {
+			p.hold(path, r.Problems()...)
+		}
 	}
-	if r.Kind == Owned && op != Create && editedByHand(file) && !p.in.Force {
-		problem := diag.Newf(diag.Failure, "edited-by-hand", diag.In(r.Path), "this file of nodeboot's was edited by hand").
+	return p.present[path]
+}
+
+func (p *planner) hold(path string, why ...diag.Problem) {
+	p.Held = append(p.Held, path)
+	p.Problems.Add(why...)
+}
+
+func (p *planner) inPlace(file resource.File) bool {
+	present := p.look(file.Path)
+	return file.Matches(present) && present.Mode == file.Permissions()
+}
+
+func (p *planner) mayWrite(file resource.File) bool {
+	return p.inPlace(file) || p.mayChange(file.Path, file.Kind)
+}
+
+// mayChange reports whether what is at path can be replaced or removed, and says why if not.
+func (p *planner) mayChange(path string, kind resource.Kind) bool {
+	switch present := p.look(path); {
+	case slices.Contains(p.Held, path):
+	case slices.Contains(p.in.Unwritable, path):
+		p.hold(path)
+	case kind != resource.Owned || !present.Exists || !resource.EditedByHand(present) || p.in.Force:
+		return true
+	default:
+		problem := diag.Newf(diag.Failure, "edited-by-hand", diag.In(path), "this file of nodeboot's was edited by hand").
 			Fixf("Move the edit into nodeboot's configuration or a file of your own, then run \"nodeboot apply --force\".")
-		if p.in.Scope == Nothing {
+		if p.in.Reverting() {
 			problem.Severity, problem.Fix = diag.Warning, "It is kept. Delete it if you do not need the edit."
+		} else if p.isForeign(path) {
+			problem.Message = "nodeboot did not write this file, or it was edited by hand"
+			problem.Fix = "Move it away, or run \"nodeboot apply --force\", which keeps a copy for revert."
 		}
-		p.Problems.Add(problem)
-		p.hold(r.Path)
+		p.hold(path, problem)
+	}
+	return false
+}
+
+func (p *planner) isForeign(path string) bool {
+	return p.look(path).Exists && !resource.Signed(p.look(path)) && !slices.Contains(p.in.State.Files, path)
+}
+
+func (p *planner) write(files ...resource.File) {
+	for _, file := range files {
+		if !p.mayWrite(file) {
+			continue
+		}
+		before := p.look(file.Path)
+		if file.Kind == resource.Owned {
+			if p.State.Own(file.Path, file.Secret); p.isForeign(file.Path) {
+				p.State.Replaced[file.Path] = state.Copy{Was: before.Content, Mode: before.Mode}
+			}
+		}
+		switch {
+		case p.inPlace(file):
+		case file.Matches(before):
+			file.Content = before.Content
+			p.add(file, Update)
+		case before.Exists:
+			p.add(file, Update)
+		default:
+			p.add(file, Create)
+		}
+	}
+}
+
+// remove takes a file away, or gives back the host's own that it replaced. It reports whether the file goes.
+func (p *planner) remove(path string, kind resource.Kind) bool {
+	present := p.look(path)
+	if slices.Contains(p.Held, path) || present.Exists && !p.mayChange(path, kind) {
 		return false
 	}
-	p.Changes = append(p.Changes, Change{Resource: r, Op: op, Before: file.Content})
+	switch theirs, replaced := p.in.State.Replaced[path]; {
+	case replaced && present.Exists:
+		p.add(resource.File{Kind: kind, Path: path, Content: theirs.Was, Mode: theirs.Mode}, Update)
+	case replaced:
+		p.add(resource.File{Kind: kind, Path: path, Content: theirs.Was, Mode: theirs.Mode}, Create)
+	case present.Exists:
+		p.add(resource.File{Kind: kind, Path: path, Mode: present.Mode}, Remove)
+	}
+	p.State.Disown(path)
 	return true
 }
 
-// present reports whether a file exists once the changes are made.
-func (p *planner) present(path string) bool {
+func (p *planner) add(file resource.File, op Op) {
+	c := Change{File: file, Op: op, Before: p.look(file.Path)}
+	c.Mode = file.Permissions()
+	// It goes by the text too, since a document has no marks, and a credential that is being removed is in no setting.
+	private := c.Mode&0o044 == 0 || c.Before.Exists && c.Before.Mode&0o044 == 0
+	c.Secret = c.Secret || slices.Contains(p.in.State.Secrets, c.Path) || private && (secret.InFile(c.Content) || secret.InFile(c.Before.Content))
+	p.Changes = append(p.Changes, c)
+}
+
+// exists reports whether there is a file at path once the changes are made.
+func (p *planner) exists(path string) bool {
 	if i := slices.IndexFunc(p.Changes, func(c Change) bool { return c.Path == path }); i >= 0 {
 		return p.Changes[i].Op != Remove
 	}
-	_, exists := p.in.Facts.Files[path]
-	return exists
+	return p.look(path).Exists
 }

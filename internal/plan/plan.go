@@ -1,219 +1,188 @@
-// Package plan decides what a host should have, and what it takes to get there. It touches nothing.
+// Package plan asks each concern what a host should have, and works out what it takes to get there.
+// It knows no setting by name, and changes nothing.
 package plan
 
 import (
-	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
-	"time"
+	"strings"
 
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/host"
-	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
-	"github.com/nodeboot/nodeboot/internal/rlimit"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/state"
-	"github.com/nodeboot/nodeboot/internal/sysctl"
 )
 
-// Scope is how much of the host a plan is about.
-type Scope int
-
-// The scopes.
-const (
-	Everything   Scope = iota
-	KubeletStart       // the kubelet's settings and logind's delay, just before the kubelet starts
-	Nothing            // no resource at all, which reverts
-)
-
-// Input is all that a plan depends on.
+// Input is all that a plan depends on, besides the files under Root.
 type Input struct {
-	Settings config.Settings // checked
-	Wiring   layout.Wiring
-	Facts    host.Facts
-	State    state.State
-	BadFlags diag.Report // the host's own flags that the installed kubelet would exit on
-	Scope    Scope
+	concern.Input
+	Root     rootfs.Root
+	Concerns []concern.Concern
 
-	Self      string     // nodeboot's own path on the host
-	Save      []Resource // documents to store along with the change
-	Drop      []string   // other files to remove along with it
-	Force     bool
+	Self     string      // nodeboot's own path on the host
+	BadFlags diag.Report // the host's own flags that the installed kubelet would exit on
+	// Incomplete means that part of the configuration could not be read, so that nothing is known to be unwanted.
+	Incomplete bool
+	// Unwritable lists the files that an earlier try could not write.
+	Unwritable []string
+
+	Save      []resource.File // documents to store along with the change
+	Drop      []string        // other files to remove along with it
 	NoRestart bool
 }
 
 // Plan is the way from what a host has to what it should have.
 // A refusal is in Problems, and the rest of the plan is safe to carry out in spite of it.
 type Plan struct {
-	Resources []Resource
-	Changes   []Change   // in an order where each prefix boots
-	Actions   []Action   // in order, after the changes
-	AtStart   []Resource // what prestart writes under /run
-	Held      []string   // files that differ from their resource, and are left as they are
-	Goal      Goal
-	Drift     Drift
-	Settings  config.Settings // in effect afterwards, defaults and the host's own included
-	State     state.State     // to store with the changes
-	Problems  diag.Report
-	Holdups   diag.Report // those of the problems that are about a reload or a restart, and not about a file
+	Changes []Change      // in an order where each prefix boots
+	Values  []ValueChange // in order, after the files
+	Actions []Action      // in order, after the values
+	Held    []string      // files that should change, and have to stay as they are
+	State   state.State   // to store with the changes, unless its Err is set
 
-	PrivateDirs []string // to be made for root alone, if a change needs them
+	Delivery  layout.Delivery
+	Reloads   []concern.Reload // needed or not
+	NeedsLock bool             // the kubelet's shutdown lock is nodeboot's to bring about
+	Checks    []Check
+	// KubeletOutdated says why the running kubelet lacks the delivery.
+	KubeletOutdated string
+
+	Settings config.Settings // in effect afterwards, defaults and the host's own included
+	Summary  []string
+	// Problems are about files and values, and ActionProblems about a reload or a restart.
+	Problems, ActionProblems diag.Report
 }
 
-// Goal is what the live host is held against.
-type Goal struct {
-	Limits  rlimit.Set      // that nodeboot sets
-	Periods kubelet.Periods // whoever sets them
-	Delay   time.Duration   // that logind's files give afterwards
-	Fields  []kubelet.Entry // that nodeboot gives the kubelet
-	Args    []kubelet.Arg   // likewise
-	Sysctls map[sysctl.Name]string
-	Healthz string // the URL at which the kubelet says that it is up, if it has one
-}
-
-// Drift is how the host differs from the goal before the plan is carried out.
-type Drift struct {
-	Limits           rlimit.Set // what a new container gets now, as far as that is known
-	RuntimeDown      bool       // the kubelet runs, but could not start again until its runtime does
-	Runtime, Kubelet string     // why the running service is out of date, or ""
-	// These files come from a generator that has yet to run with the plan, so no restart would help.
-	StaleKubelet, StaleSpec bool
-}
-
-// Kind is how much of a resource is nodeboot's.
-type Kind int
-
-// The kinds.
-const (
-	Owned  Kind = iota // a whole generated file
-	Keys               // some keys in someone else's file
-	Saved              // a document, kept as the user gave it
-	Sysctl             // a live kernel parameter
-)
-
-// Resource is one thing that nodeboot keeps in a certain state.
-type Resource struct {
-	Kind    Kind
-	Path    string
-	Content []byte
-	Mode    fs.FileMode
-	Sysctl  sysctl.Name
-}
-
-// Op is what a change does to its path.
-type Op string
-
-// The operations, as JSON output names them.
-const (
-	Create Op = "create"
-	Update Op = "update"
-	Remove Op = "remove"
-)
-
-// Change brings one resource about, or removes one.
-type Change struct {
-	Resource
-	Op     Op
-	Before []byte
-}
-
-// HoldsCredentials reports whether the content is unfit to print. It goes by the text,
-// since a credential that is being removed is in no setting.
-func (c Change) HoldsCredentials() bool {
-	credential := regexp.MustCompile(`(?i)staticPodURL|manifest[-_]url|password|://[^/\s]*@|://\S*\?`)
-	return c.Mode&0o044 == 0 && (credential.Match(c.Before) || credential.Match(c.Content))
-}
-
-// Verb is a request to systemd.
-type Verb int
-
-// The verbs, in the order that a plan uses them.
-const (
-	ReloadSystemd Verb = iota
-	RereadLogind
-	Restart
-)
-
-// Action is one step that brings changed files into effect.
-type Action struct {
-	Verb Verb
-	Unit string
-	Why  string
+// Check is a concern's check, and why running services lack that concern's resources, by unit.
+type Check struct {
+	concern.Check
+	Outdated map[string]string
 }
 
 // Changed reports whether there is anything to do.
-func (p Plan) Changed() bool { return len(p.Changes) > 0 || len(p.Actions) > 0 }
+func (p Plan) Changed() bool { return len(p.Changes)+len(p.Values)+len(p.Actions) > 0 }
 
-// Restarts lists the units that the plan restarts.
-func (p Plan) Restarts() []string {
-	var units []string
-	for _, a := range p.Actions {
-		if a.Verb == Restart {
-			units = append(units, a.Unit)
-		}
-	}
-	return units
+// AllProblems returns the problems of both kinds.
+func (p Plan) AllProblems() diag.Report { return slices.Concat(p.Problems, p.ActionProblems) }
+
+// Touches reports whether the plan changes the file at path.
+func (p Plan) Touches(path string) bool {
+	return slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Path == path })
 }
 
-// Touches reports whether the plan changes any of these paths.
-func (p Plan) Touches(paths ...string) bool {
-	return slices.ContainsFunc(p.Changes, func(c Change) bool { return slices.Contains(paths, c.Path) })
+// group is a set of resources, and what tells the ones that it had before.
+type group struct {
+	concern.Want
+	owns, directives []string
+	// keepsFile means that a file which it no longer wants has to stay, and with it the live state that the file stands for.
+	keepsFile bool
+}
+
+func (g *group) has(path string) bool {
+	return slices.ContainsFunc(g.owns, func(own string) bool {
+		return path == own || strings.HasSuffix(own, "/") && strings.HasPrefix(path, own)
+	})
 }
 
 // planner builds a Plan from an Input.
 type planner struct {
 	Plan
-	in Input
-	// unitLines holds the [Service] lines for each unit. On some hosts one unit is both the runtime and the kubelet.
-	unitLines map[string][]string
-	unmerged  unmerged
+	in       Input
+	concerns []*group // in the order of the list
+	delivery *group
+	present  map[string]rootfs.File
 }
 
 // Make plans.
 func Make(in Input) Plan {
-	p := &planner{in: in, unitLines: map[string][]string{}}
-	p.State = in.State
-	p.State.Runs, p.State.Sysctls = maps.Clone(in.State.Runs), maps.Clone(in.State.Sysctls)
+	p := &planner{in: in, present: map[string]rootfs.File{}}
+	p.State = in.State.Clone()
 	p.State.Reverted = false
-	p.Goal.Delay = in.Facts.Logind.Others.Value
-	p.unmerge()
-	p.keepPointedAt()
-
-	if in.Scope == Everything {
-		p.limits()
-		p.sysctls()
-	}
-	if in.Scope != KubeletStart {
-		p.specs()
-	}
-	if in.Scope != Nothing {
-		p.kubelet()
-		p.logind()
-	} else if in.Wiring.Carrier == layout.NodeConfig {
-		p.noteHandover(nil, nil)
-	}
-	if in.Scope == Everything {
-		p.unitDropIns()
-	}
+	p.ask()
 	p.diffFiles()
-	p.diffSysctls()
-	aboutFiles := len(p.Problems)
+	p.diffValues()
+	for _, g := range p.groups() {
+		if !g.Hold {
+			maps.Copy(p.State.Notes, g.Notes)
+		}
+	}
 	p.actions()
-	p.Holdups = slices.Clone(p.Problems[aboutFiles:])
+	for _, g := range p.concerns {
+		p.Settings, p.Summary = append(p.Settings, g.Settings...), append(p.Summary, g.Summary...)
+		for _, c := range g.Checks {
+			p.Checks = append(p.Checks, Check{c, g.Outdated})
+		}
+	}
 	p.Settings.Sort()
+	p.Problems = p.Problems.Distinct()
 	return p.Plan
 }
 
-// byDefault is the origin of what no document and no host file gave.
-var byDefault = diag.In("default")
+// ask probes each concern, delivers what they need of the kubelet, and has each decide.
+func (p *planner) ask() {
+	in := p.in
+	var (
+		req      = concern.Requests{Request: layout.Request{Scope: in.Scope, Live: in.Live, Self: in.Self, Incomplete: in.Incomplete}}
+		readers  = make([]*rootfs.Reader, len(in.Concerns))
+		planners = make([]concern.Planner, len(in.Concerns))
+	)
+	for i, c := range in.Concerns {
+		if readers[i] = in.Root.Reader(); c.AtKubeletStart || in.Scope != resource.KubeletStart {
+			planners[i] = c.Probe(readers[i], in.Input, &req)
+		}
+	}
+	if in.Wiring.Err != nil {
+		p.Problems.Add(diag.From(in.Wiring.Err, diag.Unreadable))
+	}
+	r := in.Root.Reader()
+	p.Delivery = in.Wiring.Deliver(r, req.Request)
+	p.delivery = &group{Want: concern.Want{Set: p.Delivery.Files}, owns: in.Wiring.Files()}
+	p.delivery.Hold = p.delivery.Hold || r.Err() != nil || in.Incomplete || in.Wiring.Err != nil
 
-// IsDefault reports whether a setting's value is nodeboot's own default.
-func IsDefault(s config.Setting) bool { return s.Origin == byDefault }
+	for i, c := range in.Concerns {
+		g := &group{owns: c.Owns, directives: c.Directives}
+		if planners[i] != nil {
+			g.Want = planners[i](p.Delivery)
+		}
+		if failure := readers[i].Problems(); failure.Failed() {
+			g.Want = failed(g.Want, failure)
+		}
+		switch {
+		case planners[i] == nil, in.Incomplete:
+			g.Hold = true
+		case in.Wiring.Err != nil && len(c.Directives) > 0: // its units are a guess
+			g.Hold = true
+		case in.State.Err != nil && len(g.Values) > 0: // they could not be given back
+			g.Hold = true
+		}
+		p.concerns = append(p.concerns, g)
+		p.Problems.Add(g.Problems...)
+	}
+	p.Problems = slices.Concat(p.Problems, p.delivery.Problems, p.Delivery.Hook.Problems, r.Problems())
+}
 
-func (p *planner) outranked(s config.Setting, winner diag.Place, value string) {
-	p.Problems.Add(diag.Newf(diag.Failure, "outranked", winner,
-		"this file loads after nodeboot's own and gives %s, so %s would not become %s", value, s.Key, s.Value).
-		Fixf("Remove that line, or rename the file so that it sorts before %s.", host.OwnName))
+// failed is what becomes of a Want that rests on a failed read.
+func failed(guess concern.Want, failure diag.Report) concern.Want {
+	for i := range guess.Checks {
+		guess.Checks[i].Run = func(concern.Subject) check.Result { return check.Failed(failure) }
+	}
+	return concern.Want{Set: resource.Set{Hold: true, Problems: failure}, Checks: guess.Checks}
+}
+
+// groups returns the groups in the order in which they take effect. A concern asks things of those after it in the list,
+// so they go first. Those that follow the kubelet's settings come after the delivery.
+func (p *planner) groups() []*group {
+	groups := []*group{p.delivery}
+	for i, g := range p.concerns {
+		if p.in.Concerns[i].AtKubeletStart {
+			groups = append(groups, g)
+		} else {
+			groups = slices.Insert(groups, 0, g)
+		}
+	}
+	return groups
 }

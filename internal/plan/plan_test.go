@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/concern/shutdown"
+	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/hosttest"
@@ -30,12 +32,12 @@ func planFor(t *testing.T, version kubelet.Version, changed files, body string) 
 	n := hosttest.Tree(t, "kubeadm", changed)
 	n.Write("/usr/bin/nodeboot", "")
 	n.Write(agent.ConfDir+"/node.yaml", hosttest.Header+body)
-	return agent.Agent{Root: n.Root, Version: version}.Plan(t.Context(), agent.Request{})
+	return agent.Agent{Concerns: concerns.All(), Root: n.Root, Version: version}.Plan(t.Context(), agent.Request{})
 }
 
 // written returns the value that the plan gives a key in one of its files, or "".
 func written(p plan.Plan, path, key string) string {
-	for _, r := range p.Resources {
+	for _, r := range p.Changes {
 		if _, rest, ok := strings.Cut(string(r.Content), "\n"+key); ok && r.Path == path {
 			value, _, _ := strings.Cut(rest, "\n")
 			return value
@@ -110,7 +112,7 @@ func TestShutdownFollowsVersionAndHost(t *testing.T) {
 		o := planFor(t, row.version, row.files, row.body)
 		assert.Empty(t, o.Problems.AtLeast(diag.Invalid), name)
 		assert.Equal(t, row.period, written(o.Plan, "/etc/kubernetes/kubelet.conf.d/"+host.OwnName, "shutdownGracePeriod: "), name)
-		assert.Equal(t, row.delay, written(o.Plan, host.LogindDropIn, "InhibitDelayMaxSec="), name)
+		assert.Equal(t, row.delay, written(o.Plan, shutdown.DropIn, "InhibitDelayMaxSec="), name)
 	}
 }
 

@@ -3,74 +3,105 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/state"
 )
 
-// restarts plans the runtime's restart, and then the kubelet's.
-func (p *planner) restarts(live *host.Live) {
-	if live.Runtime.Running() {
-		p.Drift.Runtime = p.runtimeDrift(live.Runtime)
-	}
-	if live.Kubelet.Running() {
-		p.Drift.Kubelet = p.kubeletDrift(live.Kubelet)
-		endpoint, _ := p.in.Wiring.Kubelet.Lookup("containerRuntimeEndpoint")
-		usesRuntime := endpoint.Value == "" || strings.Contains(string(endpoint.Value), "containerd")
-		p.Drift.RuntimeDown = usesRuntime && live.Runtime.Loaded() && !live.Runtime.Running()
-	}
-	if live.Runtime.Name == live.Kubelet.Name {
-		p.restart(live.Runtime, cmp.Or(p.Drift.Runtime, p.kubeletReason(live)))
-		return
-	}
-	p.restart(live.Runtime, p.Drift.Runtime)
-	why := p.kubeletReason(live)
-	if why == "" && len(p.Restarts()) > 0 && live.Kubelet.Running() && slices.Contains(live.Runtime.Dependents, live.Kubelet.Name) {
-		why = "it requires " + live.Runtime.Name
-	}
-	p.restart(live.Kubelet, why)
-}
-
-func (p *planner) kubeletReason(live *host.Live) string {
-	switch {
-	case p.in.Wiring.Kubelet.Awaits != "" || p.Drift.RuntimeDown:
-		return "" // it could not start again; prestart follows a join, and the next apply the runtime's return
-	case live.Kubelet.Crashing() && live.Kubelet.ActiveState != "failed" && p.Touches(p.in.Wiring.SettingsFile):
-		return "its settings change"
-	case live.Kubelet.Running() && p.Drift.Kubelet == "" && p.NeedsLock() && live.LogindErr == nil && !live.Kubelet.HoldsLock:
-		return "it holds no shutdown lock, and tries for one only as it starts"
-	}
-	return p.Drift.Kubelet
-}
-
 // restart plans a restart if there is a reason, and records what is known of the present run.
-func (p *planner) restart(service host.Service, why string) {
-	if service.Running() && slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Kind == Owned || c.Kind == Keys }) {
-		drifted := service.Name == p.in.Wiring.RuntimeUnit && p.Drift.Runtime != "" || service.Name == p.in.Wiring.KubeletUnit && p.Drift.Kubelet != ""
-		p.State.NoteRuns(map[string]state.Run{service.Name: {Started: service.Started.UTC(), Owed: drifted}})
+func (p *planner) restart(service host.Service) {
+	var why string
+	for _, g := range p.concerns {
+		reason := p.outdated(g, service)
+		if g.Outdated == nil {
+			g.Outdated = map[string]string{}
+		}
+		g.Outdated[service.Name], why = reason, cmp.Or(why, reason)
+	}
+	owed := why != ""
+	if service.Name == p.in.Wiring.KubeletUnit {
+		p.KubeletOutdated = p.outdated(p.delivery, service)
+		owed, why = owed || p.KubeletOutdated != "", p.kubeletReason(service, why)
+	}
+	for _, unit := range p.Restarts() {
+		if service.Running() && slices.Contains(p.in.Live.Service(unit).Dependents, service.Name) {
+			why = cmp.Or(why, "it requires "+unit)
+		}
+	}
+	if service.Running() && slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Kind != resource.Saved }) {
+		p.State.Runs[service.Name] = state.Run{Started: service.Started.UTC(), Owed: owed}
 	}
 	if why == "" {
 		return
 	}
-	hazard, unsafe := p.hazardOf(service)
-	switch {
+	switch hazard, unsafe := p.hazardOf(service); {
 	case !unsafe || p.in.NoRestart:
 		p.act(Restart, service.Name, why)
 		if service.Name == p.in.Wiring.RuntimeUnit {
-			p.warnOfFragilePods(service)
+			p.warnOfFragilePods()
 		}
-	case p.in.Scope == Nothing:
+	case p.in.Reverting():
 		hazard.Severity, hazard.Fix = diag.Warning, "It is not restarted, and keeps nodeboot's settings until you restart it."
-		p.Problems.Add(hazard)
+		p.ActionProblems.Add(hazard)
 	default:
-		p.Problems.Add(hazard.Fixf("%s Or apply with --no-restart, and drain the node before the restart.", hazard.Fix))
+		p.ActionProblems.Add(hazard.Fixf("%s Or apply with --no-restart, and drain the node before the restart.", hazard.Fix))
 	}
+}
+
+// outdated says why a running service lacks a group's resources.
+func (p *planner) outdated(g *group, service host.Service) string {
+	if g.Hold || !service.Running() {
+		return ""
+	}
+	watches := slices.DeleteFunc(slices.Clone(g.Watches), func(w resource.Watch) bool { return w.Unit != service.Name })
+	for _, watch := range watches {
+		if watch.Why != "" && p.rewrites(watch.Path) {
+			return watch.Why
+		}
+	}
+	if why := g.Outdated[service.Name]; why != "" || len(watches) == 0 {
+		return why
+	}
+	// A run cannot always show that it is older than a change to its files.
+	if run, ok := p.in.State.Runs[service.Name]; ok && run.Started.Equal(service.Started) {
+		if run.Owed {
+			return "it has not been restarted since its files changed"
+		}
+		return ""
+	}
+	for _, watch := range watches {
+		if watch.Path != "" && p.in.Live.Predates(service, p.look(watch.Path).Modified) {
+			return "it was started before " + watch.Path + " was written"
+		}
+	}
+	return ""
+}
+
+func (p *planner) rewrites(path string) bool {
+	return slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Path == path && !c.ModeOnly() })
+}
+
+// kubeletReason adds the reasons that only a kubelet has to those that any service can have.
+func (p *planner) kubeletReason(kubelet host.Service, general string) string {
+	switch {
+	case general != "" && kubelet.Name == p.in.Wiring.RuntimeUnit:
+	case p.in.Wiring.Kubelet.Awaits != "" || p.Delivery.RuntimeDown || p.in.Wiring.Err != nil:
+		return "" // it could not start again; prestart follows a join, and the next apply the runtime's return
+	case kubelet.Crashing() && kubelet.ActiveState != "failed" && p.rewrites(p.in.Wiring.SettingsFile):
+		return "its settings change"
+	case p.KubeletOutdated != "":
+		return p.KubeletOutdated
+	case kubelet.Running() && p.NeedsLock && p.in.Live.LogindErr == nil && !kubelet.HoldsLock:
+		return "it holds no shutdown lock, and tries for one only as it starts"
+	}
+	return general
 }
 
 // hazardOf returns the harm of a restart that no undo could mend.
 func (p *planner) hazardOf(service host.Service) (diag.Problem, bool) {
+	const docker = "docker.service"
 	w := p.in.Wiring
 	isRuntime, isKubelet := service.Name == w.RuntimeUnit, service.Name == w.KubeletUnit && service.Running()
 	wouldNotStart := func(cause diag.Problem) diag.Problem {
@@ -79,16 +110,16 @@ func (p *planner) hazardOf(service host.Service) (diag.Problem, bool) {
 	switch {
 	case isRuntime && service.KillMode != "process" && service.KillMode != "none":
 		place := diag.In(service.Name)
-		if modes := p.in.Facts.Runtime.Unit.All("KillMode"); len(modes) > 0 {
+		if modes := host.ReadUnit(p.in.Root.Reader(), service.Name).All("KillMode"); len(modes) > 0 {
 			place = modes[len(modes)-1].Place
 		}
 		return diag.Newf(diag.Failure, "kill-mode", place, "%s has KillMode=%s, so restarting it would kill the containers' shims", service.Name, service.KillMode).
 			Fixf("Set KillMode=process in a drop-in, and run systemctl daemon-reload."), true
-	case isRuntime && p.in.Facts.Live.Docker:
-		return diag.Newf(diag.Failure, "restarts-docker", diag.In("docker.service"), "restarting %s would restart Docker, which stops Docker's containers", service.Name).
+	case isRuntime && slices.Contains(service.Dependents, docker) && p.in.Live.Service(docker).Running():
+		return diag.Newf(diag.Failure, "restarts-docker", diag.In(docker), "restarting %s would restart Docker, which stops Docker's containers", service.Name).
 			Fixf("Have docker.service want it instead of requiring it."), true
-	case isKubelet && w.Obstacle != nil && w.Obstacle.ID == host.Unreadable:
-		return wouldNotStart(*w.Obstacle), true
+	case isKubelet && w.Broken() != nil:
+		return wouldNotStart(*w.Broken()), true
 	case isKubelet && len(p.in.BadFlags) > 0:
 		return wouldNotStart(p.in.BadFlags[0]), true
 	}
@@ -96,10 +127,10 @@ func (p *planner) hazardOf(service host.Service) (diag.Problem, bool) {
 }
 
 // warnOfFragilePods names pods that any restart of containerd is likely to cost, whoever makes it.
-func (p *planner) warnOfFragilePods(runtime host.Service) {
-	for _, c := range p.in.Facts.Live.Containers {
+func (p *planner) warnOfFragilePods() {
+	for _, c := range p.in.Live.Containers {
 		if c.OwnShim {
-			p.Problems.Add(diag.Newf(diag.Warning, "fragile-pod", diag.Place{}, "%s has a shim apart from its pod's, so the kubelet may recreate that pod once %s has restarted", c, runtime.Name).
+			p.ActionProblems.Add(diag.Newf(diag.Warning, "fragile-pod", diag.Place{}, "%s has a shim apart from its pod's, so the kubelet may recreate that pod once %s has restarted", c, p.in.Wiring.RuntimeUnit).
 				Fixf("To choose the moment, recreate the pod first, or apply with --no-restart."))
 		}
 	}

@@ -93,10 +93,8 @@ func TestApplyGetsTheDocumentsAndLeavesNone(t *testing.T) {
 	log, err := h.start(t, "1", `echo "got $*"; cat ./* >&2`)
 	require.NoError(t, err)
 	assert.Contains(t, log, "got apply --replace --file=-a.yaml --file=b.yaml\nfirst\nsecond\n")
-	assert.False(t, h.root.Exists(documentDir))
-	info, err := h.root.Stat(recordDir)
-	require.NoError(t, err)
-	assert.Equal(t, fs.FileMode(0o700), info.Mode().Perm())
+	assert.False(t, h.root.Reader().Exists(documentDir))
+	assert.Equal(t, fs.FileMode(0o700), h.root.Reader().Stat(recordDir).Mode().Perm())
 }
 
 func TestAPodAppliesOnce(t *testing.T) {
@@ -115,7 +113,7 @@ func TestAPodAppliesOnce(t *testing.T) {
 	next, err := h.start(t, "2", "echo mended")
 	require.NoError(t, err)
 	assert.Contains(t, next, "mended")
-	assert.False(t, h.root.Exists(Pod{UID: "1"}.logPath()))
+	assert.False(t, h.root.Reader().Exists(Pod{UID: "1"}.logPath()))
 }
 
 func TestTheHostsOwnNodebootStaysInCharge(t *testing.T) {

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,6 +77,7 @@ func (p Pod) Ready(ctx context.Context) error {
 
 // nodeboot prepares to run the copy that the kubelet's hook runs. Two versions could each undo the other's plan.
 func (p Pod) nodeboot(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	program, err := p.Host.Resolve(agent.Self(p.Host))
-	return exec.CommandContext(ctx, program, args...), err
+	r := p.Host.Reader()
+	program, err := p.Host.Resolve(agent.Self(r))
+	return exec.CommandContext(ctx, program, args...), cmp.Or(r.Err(), err)
 }

@@ -33,28 +33,25 @@ func TestNoLinkLeadsOutOfTheTree(t *testing.T) {
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		require.NoError(t, os.Symlink(link[1], path))
 
-		assert.Empty(t, root.Value("/etc/file"), name)
+		assert.Empty(t, root.Reader().Value("/etc/file"), name)
 		require.NoError(t, root.WriteFile("/etc/file", []byte("ours"), 0o644), name)
-		assert.Equal(t, "ours", root.Value("/etc/file"), name)
-		assert.Equal(t, "theirs", rootfs.Host().Value(victim), name)
+		assert.Equal(t, "ours", root.Reader().Value("/etc/file"), name)
+		assert.Equal(t, "theirs", rootfs.Host().Reader().Value(victim), name)
 	}
 }
 
 func TestRestoreBringsBackTheVeryFile(t *testing.T) {
 	root, _ := open(t)
 	require.NoError(t, root.WriteFile("/a", []byte("old"), 0o640))
-	old, err := root.Stat("/a")
-	require.NoError(t, err)
+	old := root.Reader().Stat("/a")
 
 	require.NoError(t, root.Keep("/a"))
 	require.NoError(t, root.WriteFile("/a", []byte("new"), 0o600))
 	require.NoError(t, root.Restore("/a"))
 	require.NoError(t, root.Restore("/a"), "a rollback may be repeated")
 
-	now, err := root.Stat("/a")
-	require.NoError(t, err)
-	assert.True(t, os.SameFile(old, now))
-	assert.Equal(t, "old", root.Value("/a"))
+	assert.True(t, os.SameFile(old, root.Reader().Stat("/a")))
+	assert.Equal(t, "old", root.Reader().Value("/a"))
 }
 
 func TestOneLockAtATime(t *testing.T) {

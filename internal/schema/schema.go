@@ -1,10 +1,13 @@
-// Package schema describes nodeboot's documents as a JSON Schema, for editors to complete and check them.
+// Package schema is the part of JSON Schema that describes nodeboot's documents to editors.
 //
 // It covers keys, types and the form of values. Rules that span keys, or that depend on a kubelet's
-// version, are left to the config package.
+// version, are left to validate.
 package schema
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Schema is as much of JSON Schema's draft 7, the one that editors know best, as the documents need.
 //
@@ -32,63 +35,73 @@ type Schema struct {
 // Properties holds the schema of each key of a mapping.
 type Properties map[string]Schema
 
-func of(types ...string) Schema { return Schema{Type: types} }
+// Of takes any value of these types.
+func Of(types ...string) Schema { return Schema{Type: types} }
 
-// text takes a number too, which nodeboot reads as it was typed.
-func text() Schema { return of("string", "number") }
+// Text takes a number too, which nodeboot reads as it was typed.
+func Text() Schema { return Of("string", "number") }
 
-func matching(pattern string) Schema { return Schema{Type: []string{"string"}, Pattern: pattern} }
-
-func integer(low, high int64) Schema {
-	return Schema{Type: []string{"integer"}, Minimum: &low, Maximum: &high}
-}
-
-// duration is Go's syntax, in which only 0 needs no unit.
-func duration() Schema {
-	s := integer(0, 0).or("string")
-	s.Pattern = `^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$`
+// Integer takes a whole number in a range. It leaves out the bounds of 64 bits, which editors would round.
+func Integer(low, high int64) Schema {
+	s := Of("integer")
+	if low != math.MinInt64 {
+		s.Minimum = &low
+	}
+	if high != math.MaxInt64 {
+		s.Maximum = &high
+	}
 	return s
 }
 
-func oneOf(choices ...string) Schema {
-	s := of("string")
+// Duration is Go's syntax, in which only 0 needs no unit.
+func Duration() Schema {
+	return Integer(0, 0).Or("string").Matching(`^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$`)
+}
+
+// OneOf takes one of these words.
+func OneOf(choices ...string) Schema {
+	s := Of("string")
 	for _, choice := range choices {
 		s.Enum = append(s.Enum, choice)
 	}
 	return s
 }
 
-func listOf(item Schema) Schema { return Schema{Type: []string{"array"}, Items: &item} }
+// ListOf takes a list.
+func ListOf(item Schema) Schema { return Schema{Type: []string{"array"}, Items: &item} }
 
-func mapOf(value Schema) Schema { return Schema{Type: []string{"object"}, Others: value.or("null")} }
+// MapOf takes a mapping with any keys.
+func MapOf(value Schema) Schema { return Schema{Type: []string{"object"}, Others: value.Or("null")} }
 
-// section is a mapping whose keys are all known, and each optional or null.
-func section(keys Properties) Schema {
-	s := Schema{Type: []string{"object"}, Properties: Properties{}, Others: false}
+// Section takes a mapping whose keys are all known. Any but the required ones may be left out, or null.
+func Section(keys Properties, required ...string) Schema {
+	s := Schema{Type: []string{"object"}, Properties: Properties{}, Required: required, Others: false}
 	for name, value := range keys {
-		s.Properties[name] = value.or("null")
+		if !slices.Contains(required, name) {
+			value = value.Or("null")
+		}
+		s.Properties[name] = value
 	}
 	return s
 }
 
-// require adds a key that must have a value.
-func (s Schema) require(name string, value Schema) Schema {
-	s.Properties[name] = value
-	s.Required = append(s.Required, name)
+// Matching limits the strings that s takes.
+func (s Schema) Matching(pattern string) Schema {
+	s.Pattern = pattern
 	return s
 }
 
-// or allows one more type.
-func (s Schema) or(other string) Schema {
-	s.Type = append(slices.Clip(s.Type), other)
-	if other == "null" && s.Enum != nil {
+// Or allows more types.
+func (s Schema) Or(types ...string) Schema {
+	s.Type = slices.Concat(s.Type, types)
+	if slices.Contains(types, "null") && s.Enum != nil {
 		s.Enum = append(slices.Clip(s.Enum), nil)
 	}
 	return s
 }
 
-// about sets what an editor shows, and the values that it offers.
-func (s Schema) about(description string, examples ...string) Schema {
+// About sets what an editor shows, and the values that it offers.
+func (s Schema) About(description string, examples ...string) Schema {
 	s.Description, s.Examples = description, examples
 	return s
 }

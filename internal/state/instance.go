@@ -2,8 +2,12 @@ package state
 
 import "github.com/nodeboot/nodeboot/internal/userdata"
 
-// InstancePath is the file that holds Instance. A clone must not inherit it.
-const InstancePath = Dir + "/instance.json"
+const (
+	// InstancePath is the file that holds Instance. A clone must not inherit it.
+	InstancePath = Dir + "/instance.json"
+	// InstanceSpare stands in for that file if it is damaged before the next boot. No image keeps /run.
+	InstanceSpare = "/run/nodeboot/instance.json"
+)
 
 // Instance is what `boot` knows of this one machine.
 type Instance struct {
@@ -12,7 +16,9 @@ type Instance struct {
 	Machine string `json:"machine,omitempty"` // from the firmware, and so known during an outage too
 	// Documents are nodeboot's own, from the last user-data that was good. Other parts are never stored.
 	Documents []userdata.Document `json:"documents,omitempty"`
-	LastBoot  Boot                `json:"lastBoot"`
+	// Flawed means that no user-data has been good yet, and that these are in use for their sound keys.
+	Flawed   bool `json:"flawed,omitempty"`
+	LastBoot Boot `json:"lastBoot"`
 }
 
 // IncludesDir caches includes, so that later boots and prestart need no network.

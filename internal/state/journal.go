@@ -1,49 +1,61 @@
 package state
 
 import (
-	"io/fs"
+	"cmp"
+	"maps"
+	"slices"
 	"time"
-
-	"github.com/nodeboot/nodeboot/internal/sysctl"
-	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
+// A Journal's name says how far its change has come.
 const (
-	// JournalPath exists while a change is under way. The next run that finds it rolls the change back.
+	// JournalPath is for a change under way. The next run that finds it rolls the change back.
 	JournalPath = Dir + "/journal.json"
-	// DeferredPath exists while a change is written but waits for its restarts.
+	// DonePath is for a change that is final, but whose side files are still to be deleted.
+	DonePath = Dir + "/done.json"
+	// DeferredPath is for a change that is written, but waits for the restarts that could prove it wrong.
 	DeferredPath = Dir + "/deferred.json"
 )
 
-// Journal is what it takes to undo one change.
+// Journal is what it takes to undo a change.
 type Journal struct {
 	Versioned
-	Files   []JournalFile            `json:"files,omitempty"`
-	Dirs    []string                 `json:"dirs,omitempty"` // made for the files, outermost first
-	Sysctls map[sysctl.Name]Original `json:"sysctls,omitempty"`
+	Files  []JournalFile      `json:"files,omitempty"`
+	Dirs   []string           `json:"dirs,omitempty"` // made for the files, outermost first
+	Values map[Param]Original `json:"sysctls,omitempty"`
 	// Units holds the start of each affected unit's run before the change. Any other run may have seen the change.
 	Units map[string]time.Time `json:"units,omitempty"`
+	// Applied is as State had it before a deferred change.
+	Applied Documents `json:"applied,omitempty"`
 }
 
-// JournalFile is one replaced or removed file. Its old content is a hard link beside it.
+// JournalFile is one replaced or removed file.
 type JournalFile struct {
 	Path    string `json:"path"`
 	Existed bool   `json:"existed"`
-	// Wrote is the SHA-256 of what nodeboot put there, or "" for a removal. Other content is someone's later edit, and stays.
+	// Wrote is the Hash of what nodeboot put there, or "" for a removal. Other content is someone's later edit, and stays.
 	Wrote string `json:"wrote,omitempty"`
+	// Copy is the old file of a deferred change. Otherwise that is a hard link beside the new one.
+	Copy
 }
 
-// Deferred lets the run that does the restarts undo a change that an earlier run wrote.
-type Deferred struct {
-	Versioned
-	Files   []DeferredFile                 `json:"files,omitempty"`
-	Sysctls map[sysctl.Name]Original       `json:"sysctls,omitempty"`
-	Applied map[string][]userdata.Document `json:"applied,omitempty"` // as State had it before the change
-}
-
-// DeferredFile holds its old content itself, since the wait can be long and later runs need the name beside it.
-type DeferredFile struct {
-	JournalFile
-	Was  []byte      `json:"was,omitempty"`
-	Mode fs.FileMode `json:"mode,omitempty"`
+// Then returns the journal that undoes a later change along with j's. The older content is the one that is known to work.
+func (j Journal) Then(later Journal) Journal {
+	j.Files = slices.Clone(j.Files)
+	for _, file := range later.Files {
+		if i := slices.IndexFunc(j.Files, func(f JournalFile) bool { return f.Path == file.Path }); i >= 0 {
+			if older := j.Files[i]; !file.Existed || file.Path == Path || older.Wrote == Hash(file.Was) {
+				file.Existed, file.Copy = older.Existed, older.Copy
+			}
+			j.Files = slices.Delete(j.Files, i, i+1)
+		}
+		j.Files = append(j.Files, file)
+	}
+	values := map[Param]Original{}
+	maps.Copy(values, j.Values)
+	for name, value := range later.Values {
+		values[name] = Original{Was: cmp.Or(j.Values[name], value).Was, Wrote: value.Wrote}
+	}
+	j.Values = values
+	return j
 }

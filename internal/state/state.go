@@ -3,11 +3,14 @@ package state
 import (
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"maps"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/nodeboot/nodeboot/internal/rlimit"
-	"github.com/nodeboot/nodeboot/internal/sysctl"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
 
@@ -19,28 +22,72 @@ type State struct {
 	Versioned
 	// Files are the files that nodeboot owns, so that it finds them after the host's layout has changed.
 	Files []string `json:"files,omitempty"`
+	// Secrets are those of Files that hold a credential.
+	Secrets []string `json:"secrets,omitempty"`
+	// Replaced holds the host's own files that nodeboot's took the place of, by path.
+	Replaced map[string]Copy `json:"replaced,omitempty"`
 	// Dirs are the directories that nodeboot made.
 	Dirs []string `json:"dirs,omitempty"`
-	// PackagedNoFile is the limit that the runtime's packaged unit last had. It outlives an upgrade that drops the line.
-	PackagedNoFile *rlimit.Limit `json:"packagedNofile,omitempty"`
-	// Specs holds the entries that nodeboot changed in base runtime specs, by path.
-	Specs map[string]map[rlimit.Resource]Original `json:"specs,omitempty"`
-	// Handovers are what the host's generated files hold of nodeboot's, and then what they will hold.
-	Handovers []Handover `json:"handovers,omitempty"`
-	// Sysctls holds the live values that nodeboot changed.
-	Sysctls map[sysctl.Name]Original `json:"sysctls,omitempty"`
+	// Values holds the live values that nodeboot changed.
+	Values map[Param]Original `json:"sysctls,omitempty"`
 	// Runs says, by unit, what is known of the run that was going when the unit's files changed.
 	Runs map[string]Run `json:"runs,omitempty"`
-	// Applied holds each configuration file's documents as they were last applied, by path.
-	Applied map[string][]userdata.Document `json:"applied,omitempty"`
+	// Applied holds each configuration file's last good documents, by path.
+	Applied Documents `json:"applied,omitempty"`
 	// Undone holds a digest of each configuration file that was new in a change which had to be undone, by path.
 	Undone map[string]string `json:"undone,omitempty"`
 	// Reverted tells a hook that revert had to leave in place to do nothing.
 	Reverted bool `json:"reverted,omitempty"`
+
+	// Notes are stored beside the keys above.
+	Notes Notes `json:"-"`
+	// Err is why the stored state could not be read. This one is then empty, and must not take its place.
+	Err error `json:"-"`
 }
 
-// NoteUndone marks each of the tried files that differs from the one that was last applied.
-func (s *State) NoteUndone(tried map[string][]userdata.Document) {
+// Read returns the tree's state, which is empty if nodeboot has not been there.
+func Read(root rootfs.Root) State {
+	stored, err := Load[State](root, Path)
+	if stored == nil {
+		return State{Err: err}
+	}
+	return *stored
+}
+
+// Clone returns a copy that can be changed, with no nil map.
+func (s State) Clone() State {
+	s.Files, s.Secrets = slices.Clone(s.Files), slices.Clone(s.Secrets)
+	s.Replaced, s.Values, s.Runs, s.Notes = clone(s.Replaced), clone(s.Values), clone(s.Runs), clone(s.Notes)
+	return s
+}
+
+func clone[M ~map[K]V, K comparable, V any](m M) M { return maps.Collect(maps.All(m)) }
+
+// Own records a file as nodeboot's.
+func (s *State) Own(path string, isSecret bool) {
+	s.Files, s.Secrets = with(s.Files, path, true), with(s.Secrets, path, isSecret)
+}
+
+// Disown forgets a file.
+func (s *State) Disown(path string) {
+	s.Files, s.Secrets = with(s.Files, path, false), with(s.Secrets, path, false)
+	delete(s.Replaced, path)
+}
+
+// with puts an item in a sorted list, or takes it out.
+func with(list []string, item string, wanted bool) []string {
+	if list = slices.DeleteFunc(list, func(other string) bool { return other == item }); wanted {
+		list = append(list, item)
+	}
+	slices.Sort(list)
+	return list
+}
+
+// Documents holds the documents of configuration files, by path.
+type Documents map[string][]userdata.Document
+
+// NoteUndone marks each of the tried files that differs from its last good copy.
+func (s *State) NoteUndone(tried Documents) {
 	s.Undone = map[string]string{}
 	for path, docs := range tried {
 		if digest(docs) != digest(s.Applied[path]) {
@@ -55,16 +102,41 @@ func (s *State) WasUndone(path string, docs []userdata.Document) bool {
 	return ok && marked == digest(docs)
 }
 
-func digest(docs []userdata.Document) string {
-	return fmt.Sprintf("%x", sha256.Sum256(userdata.Join(docs)))
+func digest(docs []userdata.Document) string { return Hash(userdata.Join(docs)) }
+
+// Hash returns the SHA-256 of content, as the state has it.
+func Hash(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
+
+// Copy is a whole file.
+type Copy struct {
+	Was  []byte      `json:"was,omitempty"`
+	Mode fs.FileMode `json:"mode,omitempty"`
 }
 
-// NoteRuns records what is known of these units' present runs.
-func (s *State) NoteRuns(runs map[string]Run) {
-	if s.Runs == nil {
-		s.Runs = map[string]Run{}
+// Param names a live value: a sysctl in dotted form, or else the absolute path of its file.
+// A dot inside a part of a sysctl, as in the interface eth0.100, is written as a slash.
+type Param string
+
+// Kind is what to call the value.
+func (p Param) Kind() string {
+	if path.IsAbs(string(p)) {
+		return "value"
 	}
-	maps.Copy(s.Runs, runs)
+	return "sysctl"
+}
+
+// Path is the file that holds the value.
+func (p Param) Path() string {
+	if path.IsAbs(string(p)) {
+		return string(p)
+	}
+	return "/proc/sys/" + strings.NewReplacer(".", "/", "/", ".").Replace(string(p))
+}
+
+// Read returns the value with single spaces between its words, since the kernel prints tabs where people type spaces.
+func (p Param) Read(r *rootfs.Reader) (value string, found bool) {
+	data, found := r.Bytes(p.Path())
+	return strings.Join(strings.Fields(string(data)), " "), found
 }
 
 // Original is a value of someone else's, and what nodeboot put in its place.

@@ -13,7 +13,6 @@ import (
 // Where the state lives. It is for root alone, since documents can hold credentials.
 const (
 	Dir      = "/var/lib/nodeboot"
-	DirMode  = 0o700
 	FileMode = 0o600
 )
 
@@ -30,60 +29,76 @@ func (v *Versioned) stamp() { v.Version = Version }
 // Record is a stored file's content.
 type Record interface{ stamp() }
 
-// Load reads the file at path into record, and reports whether there was one. An error is a diag.Problem.
-func Load(root rootfs.Root, path string, record Record) (bool, error) {
+// The ids of Load's problems, besides those of a failed read.
+const (
+	Damaged = "state-damaged"
+	Newer   = "state-newer"
+)
+
+// Load reads the file at path, or returns nil if there is none. An error is a diag.Problem.
+func Load[T any, _ interface {
+	*T
+	Record
+}](root rootfs.Root, path string) (*T, error) {
 	data, err := root.ReadFile(path)
 	switch {
 	case rootfs.IsMissing(err):
-		return false, nil
+		return nil, nil
 	case errors.Is(err, fs.ErrPermission):
-		return false, diag.Newf(diag.Failure, "needs-root", diag.In(path), "only root can read nodeboot's state").Fixf("Run this as root.")
+		return nil, diag.Newf(diag.Failure, "needs-root", diag.In(path), "only root can read nodeboot's state").Fixf("Run this as root.")
 	case err != nil:
-		return false, diag.Newf(diag.Failure, "state-unreadable", diag.In(path), "cannot read nodeboot's state: %v", err).Fixf("Check the disk.")
+		return nil, diag.Newf(diag.Failure, "state-unreadable", diag.In(path), "cannot read nodeboot's state: %v", diag.Errno(err)).Fixf("Check the disk.")
 	}
-	var head Versioned
-	if err = json.Unmarshal(data, &head); head.Version > Version {
-		return false, diag.Newf(diag.Failure, "state-newer", diag.In(path),
+	var (
+		head   Versioned
+		record T
+	)
+	switch err = json.Unmarshal(data, &head); {
+	case head.Version > Version:
+		return nil, diag.Newf(diag.Failure, Newer, diag.In(path),
 			"a newer nodeboot wrote this in format %d, and this one reads up to format %d", head.Version, Version).
 			Fixf("Install the newer nodeboot again. To go back for good, run its \"nodeboot revert\" first.")
-	}
-	if err == nil {
-		err = json.Unmarshal(data, record)
-	}
-	if err == nil && head.Version < 1 {
+	case err == nil && head.Version < 1:
 		err = errors.New("it has no version")
+	case err == nil:
+		err = json.Unmarshal(data, &record)
 	}
 	if err != nil {
-		return false, diag.Newf(diag.Failure, "state-damaged", diag.In(path), "nodeboot's state is damaged: %v", err).
-			Fixf("Restore the file from a backup, or move it away. Without it, revert cannot restore what it records.")
+		return nil, damaged(path, err)
 	}
-	return true, nil
+	return &record, nil
+}
+
+func damaged(path string, err error) diag.Problem {
+	return diag.Newf(diag.Failure, Damaged, diag.In(path), "nodeboot's state is damaged: %v", err).
+		Fixf("Restore the file from a backup, or move it away. Without it, revert cannot restore what it records.")
+}
+
+// Replaceable returns why the file at path must not be replaced or removed: it may be in a newer format.
+func Replaceable(root rootfs.Root, path string) error {
+	if _, err := Load[Versioned](root, path); !diag.Is(err, Damaged) {
+		return err
+	}
+	return nil
 }
 
 // Encode returns the bytes that store record. Equal records give equal bytes.
 func Encode(record Record) []byte {
 	record.stamp()
-	data, err := json.MarshalIndent(record, "", "  ")
+	return append(must(json.MarshalIndent(record, "", "  ")), '\n')
+}
+
+func must(data []byte, err error) []byte {
 	if err != nil {
 		panic(err) // the records are plain data
 	}
-	return append(data, '\n')
+	return data
 }
 
-// Save writes record to path atomically.
+// Save writes record to path atomically. An error is a diag.Problem.
 func Save(root rootfs.Root, path string, record Record) error {
-	for _, dir := range root.MissingDirs(path) {
-		if err := root.Mkdir(dir, ModeOf(dir)); err != nil {
-			return err
-		}
+	if err := root.MkdirAbove(path, Dir); err != nil {
+		return err
 	}
 	return root.WriteFile(path, Encode(record), FileMode)
-}
-
-// ModeOf returns the mode for a directory that nodeboot makes.
-func ModeOf(dir string) fs.FileMode {
-	if dir == Dir {
-		return DirMode
-	}
-	return 0o755
 }

@@ -1,47 +1,25 @@
-// Package verify holds a plan against the facts of the live host. Each check is a pure function.
+// Package verify holds a plan against the live host: with its own checks of the boot and the files, and then the concerns'.
 package verify
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
-	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/state"
 )
 
-// Status is the outcome of a check.
-type Status string
-
-// The statuses.
-const (
-	Pass    Status = "pass"
-	Warn    Status = "warn"
-	Fail    Status = "fail"
-	Pending Status = "pending" // its service is not up yet
-	Skip    Status = "skip"    // it does not apply
-)
-
-// Check is one claim about the host, and how it stands.
-type Check struct {
-	ID      string `json:"id"`
-	Status  Status `json:"status"`
-	Message string `json:"message"`
-	Fix     string `json:"fix"`
-	// Gates means that the check is about what apply brings about, so that apply fails with it.
-	Gates bool `json:"-"`
-	// Unit is the service whose restart should have made it pass.
-	Unit string `json:"-"`
-}
-
 // Subject is all that the checks look at.
 type Subject struct {
-	Plan     plan.Plan
-	Wiring   layout.Wiring
-	Facts    host.Facts
-	Platform host.Platform
-	Cloud    string
+	Root rootfs.Root
+	Plan plan.Plan
+	Live *host.Live // nil for a tree
 
 	Input       diag.Report     // from loading the configuration
 	Withheld    diag.Report     // those that kept a setting from the kubelet
@@ -51,55 +29,83 @@ type Subject struct {
 }
 
 // Run makes every check. On a tree, those that need a live host are skipped.
-func Run(s Subject) []Check {
-	var results []Check
-	for _, c := range []struct {
-		id    string
-		run   func(Subject) Check
-		gates bool
-		unit  string
-	}{
-		{id: "boot", run: boot},
-		{id: "files", run: files, gates: true},
-		{id: "containerd.limits", run: limits, gates: true, unit: s.Wiring.RuntimeUnit},
-		{id: "containerd.running-limits", run: runningLimits},
-		{id: "logind.delay", run: delay, gates: s.Plan.ManagesDelay()},
-		{id: "logind.power-key", run: powerKey},
-		{id: "kubelet.config", run: kubeletConfig, gates: true, unit: s.Wiring.KubeletUnit},
-		{id: "kubelet.inhibitor", run: inhibitor, gates: s.Plan.NeedsLock()},
-		{id: "shutdown.bypass", run: bypass},
-		{id: "shutdown.window", run: window},
-		{id: "sysctls", run: sysctls, gates: true},
-	} {
-		result := is(Skip, "needs a live host")
-		if s.Facts.Live != nil || c.id == "files" {
-			result = c.run(s)
+func Run(s Subject) (results []check.Result) {
+	all := []plan.Check{
+		{Check: concern.Check{ID: "boot", Run: s.boot}},
+		{Check: concern.Check{ID: "files", Run: s.files, Gates: true}},
+	}
+	for _, early := range []bool{true, false} {
+		all = append(all, slices.DeleteFunc(slices.Clone(s.Plan.Checks), func(c plan.Check) bool { return c.Early != early })...)
+	}
+	for _, c := range all {
+		result := check.Is(check.Skip, "needs a live host")
+		if s.Live != nil || c.ID == "files" {
+			result = s.run(c)
 		}
-		result.ID, result.Gates, result.Unit = c.id, c.gates, c.unit
+		result.ID, result.Gates, result.Unit = c.ID, c.Gates, c.Unit
 		results = append(results, result)
 	}
 	return results
 }
 
-const runApply = "nodeboot apply"
-
-func is(status Status, format string, args ...any) Check {
-	return Check{Status: status, Message: fmt.Sprintf(format, args...)}
-}
-
-func (c Check) fix(format string, args ...any) Check {
-	c.Fix = fmt.Sprintf(format, args...)
-	return c
-}
-
-// down is the outcome of a check whose service has no process.
-func down(service host.Service) Check {
-	switch {
-	case !service.Loaded():
-		return is(Skip, "%s is not installed", service.Name)
-	case service.Crashing():
-		return is(Fail, "%s keeps exiting", service.Name).fix("see why with: journalctl -u %s", service.Name)
-	default:
-		return is(Pending, "%s is not running", service.Name).fix("systemctl start %s", service.Name)
+func (s Subject) run(c plan.Check) check.Result {
+	r := s.Root.Reader()
+	result := c.Run(concern.Subject{Reader: r, Outdated: c.Outdated, KubeletOutdated: s.Plan.KubeletOutdated, Withheld: s.Withheld})
+	if s.Live != nil && s.Live.Err != nil {
+		r.Fail(diag.From(s.Live.Err, diag.Unreadable))
+		s.Live.Err = nil
 	}
+	if r.Err() != nil {
+		return check.Failed(r.Problems())
+	}
+	return result
+}
+
+func (s Subject) boot(facts concern.Subject) check.Result {
+	unit, enabled := s.Live.Service(host.BootUnit), facts.Exists(host.WantsDir+host.BootUnit)
+	thisBoot := s.Instance != nil && s.Instance.LastBoot.BootID == host.BootID(facts.Reader)
+	switch {
+	case unit.ActiveState == "activating":
+		return check.Is(check.Pending, "nodeboot.service is still running")
+	case thisBoot && len(s.Instance.LastBoot.Errors) > 0:
+		return check.Is(check.Fail, "%s", strings.Join(s.Instance.LastBoot.Errors, "\n")).Fixf("mend that, then: systemctl restart nodeboot")
+	case thisBoot:
+		return check.Is(check.Pass, "boot got its input (source: %s) and applied it", s.Instance.LastBoot.Source)
+	case unit.Crashing():
+		return check.Is(check.Fail, "nodeboot.service failed before it could record why").Fixf("journalctl -b -u nodeboot")
+	case enabled && s.Instance != nil:
+		return check.Is(check.Warn, "nodeboot.service is enabled, but has not run on this boot").Fixf("systemctl status nodeboot")
+	case enabled:
+		return check.Is(check.Skip, "nodeboot.service has not run yet")
+	default:
+		return check.Is(check.Skip, "nodeboot.service is not enabled")
+	}
+}
+
+func (s Subject) files(concern.Subject) check.Result {
+	if s.Interrupted {
+		return check.Is(check.Fail, "a change is under way, or was cut short (%s)", state.JournalPath).Fixf(check.RunApply)
+	}
+	// What only stands in the way of an action is for the check of that service.
+	if blockers := slices.Concat(s.Input, s.Plan.Problems).AtLeast(diag.Failure); len(blockers) > 0 {
+		return check.Failed(blockers.Distinct())
+	}
+	var differ []string
+	for _, c := range s.Plan.Changes {
+		how := map[plan.Op]string{plan.Create: "is missing", plan.Update: "is out of date", plan.Remove: "is left over"}[c.Op]
+		if c.ModeOnly() {
+			how = fmt.Sprintf("has mode %04o, not %04o", c.Before.Mode.Perm(), c.Mode.Perm())
+		}
+		differ = append(differ, c.Path+" "+how)
+	}
+	result := check.Is(check.Pass, "nodeboot's files are as planned")
+	switch {
+	case len(differ) > 0 && !s.Touched:
+		result = check.Is(check.Warn, "nodeboot has not been applied here").Fixf(check.RunApply)
+	case len(differ) > 0:
+		result = check.Is(check.Fail, "%s", strings.Join(differ, "\n")).Fixf(check.RunApply)
+	}
+	// Notes say what local.yaml shadows, and warnings what was withheld.
+	result.Message = strings.Join(append([]string{result.Message}, s.Input.Causes()...), "\n")
+	return result
 }

@@ -18,6 +18,14 @@ func Marshal(data any) []byte {
 	return b.Bytes()
 }
 
+// Quoted is a string that Marshal writes in quotes, whatever it holds.
+type Quoted string
+
+// MarshalYAML implements yaml.Marshaler.
+func (q Quoted) MarshalYAML() (any, error) {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: string(q)}, nil
+}
+
 // Equal reports whether two texts hold the same data, however each is laid out.
 func Equal(a, b []byte) bool {
 	var x, y any

@@ -1,0 +1,93 @@
+package agent
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/state"
+	"github.com/nodeboot/nodeboot/internal/userdata"
+)
+
+// lastGood returns a layer's documents from when it last passed every check.
+func (s *survey) lastGood(name string) []userdata.Document {
+	if name != userData {
+		return s.in.State.Applied[name]
+	} else if s.instance == nil || s.instance.Flawed {
+		return nil
+	}
+	return s.instance.Documents
+}
+
+// configureOrFallBack is configure for a run that no one watches. A layer that has changed gives way to its
+// last good copy if that ends an error. One that has no such copy loses only its bad keys.
+func (s *survey) configureOrFallBack(ctx context.Context) {
+	var abandoned diag.Report
+	for _, name := range s.order() {
+		if s.in.State.WasUndone(name, s.layers[name].docs) {
+			s.layers[name] = &layer{docs: s.lastGood(name)}
+			abandoned.Add(diag.Newf(diag.Failure, "undone", diag.In(name), "apply had to undo a change with this file in it, so what was there before is in use").
+				Fixf("Mend it, then run \"nodeboot apply\"."))
+		}
+	}
+	s.configure(ctx)
+	for _, name := range slices.Backward(s.order()) {
+		tried, good, before := s.layers[name], s.lastGood(name), s.problems.AtLeast(diag.Failure)
+		if len(before) == 0 || len(good) == 0 || slices.Equal(good, tried.docs) && !tried.problems.Failed() {
+			continue
+		}
+		s.layers[name] = &layer{docs: good}
+		s.configure(ctx)
+		if ended := without(before, s.problems); len(ended) > 0 {
+			abandoned.Add(ended...)
+		} else {
+			s.layers[name] = tried
+			s.configure(ctx)
+		}
+	}
+	s.in.Incomplete = s.in.Incomplete || s.userDataLost
+	for name, l := range s.layers {
+		// What was once read whole, and now is not, may hold settings that are in effect.
+		unread := slices.ContainsFunc(l.problems, func(p diag.Problem) bool { return p.Severity == diag.Failure })
+		s.in.Incomplete = s.in.Incomplete || unread && (s.in.State.Err != nil || len(l.docs) > 0 && slices.Equal(l.docs, s.lastGood(name)))
+	}
+	s.problems = slices.Concat(s.faults, abandoned, s.problems)
+}
+
+// without returns the problems that are not among the others, on whichever line.
+func without(problems, others diag.Report) diag.Report {
+	identity := func(p diag.Problem) diag.Problem {
+		return diag.Problem{ID: p.ID, Place: diag.In(p.Place.Source), Message: p.Message}
+	}
+	stay := map[diag.Problem]bool{}
+	for _, p := range others {
+		stay[identity(p)] = true
+	}
+	return slices.DeleteFunc(problems, func(p diag.Problem) bool { return stay[identity(p)] })
+}
+
+// passed reports whether none of the errors lies in the layer, or in what it includes.
+func (l *layer) passed(problems diag.Report) bool {
+	sources := map[string]bool{}
+	for _, doc := range l.decoded {
+		for _, s := range doc.Settings {
+			sources[s.Origin.Source] = true
+		}
+	}
+	return !l.problems.Failed() && !slices.ContainsFunc(problems.AtLeast(diag.Failure), func(p diag.Problem) bool { return sources[p.Place.Source] })
+}
+
+// lastGoodAfter returns each file's last good documents, once a run with these problems is over.
+func (s *survey) lastGoodAfter(problems diag.Report) state.Documents {
+	good := state.Documents{}
+	for name, l := range s.layers {
+		docs := l.docs
+		if !l.passed(problems) {
+			docs = s.lastGood(name)
+		}
+		if name != userData && len(docs) > 0 {
+			good[name] = docs
+		}
+	}
+	return good
+}

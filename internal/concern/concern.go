@@ -1,0 +1,112 @@
+// Package concern is the contract between the engine, which knows no setting by name, and the packages below this one.
+// Each of those is one kind of setting, from its keys to its checks on the live host.
+package concern
+
+import (
+	"context"
+
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/state"
+	"github.com/nodeboot/nodeboot/internal/systemd"
+)
+
+// Concern is one kind of setting.
+type Concern struct {
+	// Keys defines its part of a document, for the decoder and the schema alike.
+	Keys config.Section
+	// Check holds the merged settings against each other and against a kubelet. It may be nil.
+	Check func(*Checker)
+	// Probe reads what the concern needs to know of the host, and adds to what it needs of others.
+	// If a read fails, all that the concern has on the host stays as it is.
+	Probe func(*rootfs.Reader, Input, *Requests) Planner
+
+	// Owns lists the paths of its files and live values. One that ends in a slash stands for all below it.
+	Owns []string
+	// Directives lists how its lines in a unit's drop-in start.
+	Directives []string
+	// AtKubeletStart has it planned before each start of the kubelet too.
+	AtKubeletStart bool
+}
+
+// Input is what every concern is told.
+type Input struct {
+	Scope    resource.Scope
+	Settings config.Settings // checked; none in a revert
+	Wiring   layout.Wiring
+	State    state.State
+	Live     *host.Live // nil for an image's tree, and before a kubelet's start
+	Logind   Logind     // nil for an image's tree
+	Force    bool
+}
+
+// Reverting reports whether the plan is to leave nothing of nodeboot's, not even a default.
+func (in Input) Reverting() bool { return in.Scope == resource.Nothing }
+
+// Logind is what a Reload may ask of logind.
+type Logind interface {
+	Logind(ctx context.Context) (systemd.Logind, error)
+	RereadLogind(ctx context.Context) error
+}
+
+// Requests is what concerns need of the layout, and of the concerns after them in the list.
+type Requests struct {
+	layout.Request
+	// Implied are settings that others bring with them. They lie beneath those of any document.
+	Implied config.Settings
+}
+
+// Planner decides, once it is known what the kubelet will get. It reads nothing.
+type Planner func(layout.Delivery) Want
+
+// Want is what a concern would have on the host, and how to tell that it is in effect.
+type Want struct {
+	resource.Set
+	Reload *Reload
+	// NeedsLock means that the kubelet is not up until it holds its shutdown lock.
+	NeedsLock bool
+
+	Settings config.Settings // in effect afterwards, for explain
+	Summary  []string        // lines for a plan to print
+	Checks   []Check
+}
+
+// Reload tells a service of changed files, where it needs no restart for that.
+type Reload struct {
+	Unit string
+	// Why is empty if the service needs no telling.
+	Why string
+	// Do tells it, and waits for the effect. Undo tells it of files that have been put back.
+	Do, Undo func(context.Context) error
+	// Problems say why it cannot be told.
+	Problems diag.Report
+}
+
+// Check is one claim about the live host.
+type Check struct {
+	ID  string
+	Run func(Subject) check.Result
+	// Early lists it before the checks of the kubelet, which depends on it.
+	Early bool
+	// Gates means that it is about what apply brings about, so that apply fails with it.
+	Gates bool
+	// Unit is the service whose restart should have made it pass.
+	Unit string
+}
+
+// Subject is what a check knows besides its concern's own facts.
+type Subject struct {
+	// Reader is for facts that only the check needs. A failed read fails the check.
+	*rootfs.Reader
+	// Outdated says, by unit, why a running service lacks this concern's resources.
+	Outdated map[string]string
+	// KubeletOutdated says why the running kubelet lacks the delivery.
+	KubeletOutdated string
+	// Withheld are the problems that keep a setting from the kubelet.
+	Withheld diag.Report
+}

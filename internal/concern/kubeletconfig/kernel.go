@@ -1,0 +1,57 @@
+package kubeletconfig
+
+import (
+	"slices"
+
+	"github.com/nodeboot/nodeboot/internal/concern"
+	"github.com/nodeboot/nodeboot/internal/concern/sysctls"
+	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/state"
+)
+
+// kernelDefaults are the values that every kubelet insists on: it sets them as it starts, or with protectKernelDefaults exits.
+var kernelDefaults = []struct {
+	name  state.Param
+	value config.Text
+}{
+	{"kernel.keys.root_maxbytes", "25000000"},
+	{"kernel.keys.root_maxkeys", "1000000"},
+	{"kernel.panic", "10"},
+	{"kernel.panic_on_oops", "1"},
+	{"vm.overcommit_memory", "1"},
+	{"vm.panic_on_oom", "0"},
+}
+
+func checkKernelDefaults(c *concern.Checker) {
+	for _, needed := range kernelDefaults {
+		if value, s, ok := config.Get[config.Text](c.Settings, sysctls.Key(needed.name)); ok && value != needed.value {
+			c.Withhold(s.Key, diag.Newf(diag.Invalid, "sysctl-conflict", s.Origin, "%s: the kubelet sets this to %s at each start, or with protectKernelDefaults exits", s.Key, needed.value).
+				Fixf("Remove the sysctl: no other value can last on a node."))
+		}
+	}
+}
+
+// protectKernel asks for the sysctls that protectKernelDefaults needs.
+// It withholds that from a kubelet that is about to start on a kernel without them.
+func protectKernel(r *rootfs.Reader, in concern.Input, req *concern.Requests, entries []kubelet.Entry) ([]kubelet.Entry, diag.Report) {
+	i := slices.IndexFunc(entries, func(e kubelet.Entry) bool { return e.Key == "protectKernelDefaults" && e.Value == "true" })
+	if i < 0 {
+		return entries, nil
+	}
+	origin := entries[i].Place
+	for _, needed := range kernelDefaults {
+		if in.Scope != resource.KubeletStart {
+			req.Implied = append(req.Implied, config.Setting{Key: sysctls.Key(needed.name), Value: needed.value, Origin: origin})
+		} else if value, known := needed.name.Read(r); known && value != string(needed.value) {
+			return slices.Delete(entries, i, i+1), diag.Report{
+				diag.Newf(diag.Failure, "withheld", origin, "protectKernelDefaults is withheld, because %s is %s and not %s", needed.name, value, needed.value).
+					Fixf("Run \"nodeboot apply\", which sets the sysctls too."),
+			}
+		}
+	}
+	return entries, nil
+}

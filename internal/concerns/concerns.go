@@ -1,0 +1,20 @@
+// Package concerns lists the kinds of setting that nodeboot has.
+package concerns
+
+import (
+	"github.com/nodeboot/nodeboot/internal/concern"
+	"github.com/nodeboot/nodeboot/internal/concern/kubeletconfig"
+	"github.com/nodeboot/nodeboot/internal/concern/limits"
+	"github.com/nodeboot/nodeboot/internal/concern/shutdown"
+	"github.com/nodeboot/nodeboot/internal/concern/sysctls"
+)
+
+// All returns the concerns, each before those that it asks something of.
+func All() []concern.Concern {
+	return []concern.Concern{
+		limits.Concern(),
+		kubeletconfig.Concern(),
+		shutdown.Concern(),
+		sysctls.Concern(),
+	}
+}

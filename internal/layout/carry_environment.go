@@ -1,0 +1,124 @@
+package layout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
+)
+
+// Files that prestart writes. They are under /run, so that none outlives nodeboot by more than a boot.
+const (
+	EnvFile    = "/run/nodeboot/kubelet.env"
+	MergedCopy = "/run/nodeboot/kubelet-config.yaml"
+)
+
+// AddedVariable holds the arguments that nodeboot adds to the kubelet.
+// In a running kubelet's environment, it shows what that very run was given.
+const AddedVariable = "NODEBOOT_KUBELET_ARGS"
+
+// environment has prestart add the arguments through a variable of the unit's ExecStart, anew at each start.
+// The unit names no argument itself, so it starts whatever becomes of the kubelet's version or of nodeboot.
+type environment struct{ command host.Command }
+
+func (environment) ownFiles() []string { return nil }
+
+func (c environment) carry(r *rootfs.Reader, d *Delivery, req Request) {
+	fields := d.Fields
+	if len(fields) > 0 {
+		d.Files.Files = []resource.File{configFile(d.SettingsFile, fields)}
+	}
+	if data, found := r.Bytes(d.SettingsFile); found && req.Incomplete && d.Reaches() {
+		kept, _ := kubelet.ParseFile(d.SettingsFile, data) // the kubelet is not pointed at one that does not parse
+		fields = kept.Entries
+	}
+	// A copy of a file that is not there yet would start a kubelet that is meant to wait for it.
+	if len(fields) > 0 && (d.MergedFile == "" || !d.Kubelet.NoMain) {
+		if d.Args = slices.Concat(d.pointer, d.Args); d.MergedFile != "" {
+			d.AtStart = []resource.File{configFile(d.MergedFile, d.Kubelet.MergedCopy(fields))}
+		}
+	}
+	added := unitfile.JoinWords(words(d.Args))
+	if d.Hook.Lines != nil {
+		c.extend(d, added)
+	}
+	if d.watch(d.SettingsFile); req.kubeletRuns() {
+		d.Files.Outdated = map[string]string{d.KubeletUnit: lacking(d, added, req.Live.Kubelet.Getenv(r, AddedVariable))}
+	}
+}
+
+// extend has the unit load the environment file, and puts the arguments in it.
+func (c environment) extend(d *Delivery, added string) {
+	lines := []string{
+		"# Each line is optional, so the kubelet starts without nodeboot too, and never with stale arguments.",
+		"ExecStartPre=-/bin/rm -f " + EnvFile,
+		d.Hook.Lines[d.KubeletUnit][0],
+		"EnvironmentFile=-" + EnvFile,
+	}
+	env, blocker := unitfile.EnvLine(AddedVariable, added), c.command.Outranked
+	switch start := c.command.ExecStart; {
+	case len(c.command.Words) == 0 || d.Obstacle != nil:
+	case c.variableSuffices(d.Args):
+		env += unitfile.EnvLine(c.command.Variable, strings.TrimSpace(c.command.VariableValue+" "+added))
+	default:
+		lines = append(lines, "ExecStart=", "ExecStart="+strings.ReplaceAll(strings.TrimSpace(start.Value), "\n", " ")+" $"+AddedVariable)
+		if start.Outranks {
+			blocker = start.Place
+		}
+	}
+	if d.Hook.Lines[d.KubeletUnit] = lines; len(d.Args) == 0 {
+		return
+	}
+	d.AtStart = append(d.AtStart, resource.Text(EnvFile, resource.Private, env))
+	if blocker.Source != "" {
+		d.Hook.Problems.Add(diag.Newf(diag.Failure, "outranked", blocker, "this line loads after nodeboot's drop-in, and would keep nodeboot's arguments from the kubelet").
+			Fixf("Rename the file so that it sorts before %s.", host.OwnName))
+	}
+}
+
+// variableSuffices reports whether ExecStart has a variable, with nothing after it that would beat nodeboot's arguments.
+func (c environment) variableSuffices(args []kubelet.Arg) bool {
+	after := kubelet.ParseCommandLine(c.command.Words[c.command.AfterVariable:])
+	return c.command.Variable != "" && !slices.ContainsFunc(after, func(theirs kubelet.Arg) bool {
+		// --config counts before it is needed, since a downgrade can bring the need with no apply.
+		return theirs.Name == "config" || slices.ContainsFunc(args, func(ours kubelet.Arg) bool { return ours.Name == theirs.Name })
+	})
+}
+
+// lacking says how a running kubelet shows that it does not have the arguments.
+func lacking(d *Delivery, planned, given string) string {
+	if planned != given {
+		return "it was started without the planned arguments"
+	}
+	for _, arg := range d.Args {
+		if !slices.Contains(d.Argv, arg.String()) {
+			return "its command line lacks --" + arg.Name
+		}
+	}
+	return ""
+}
+
+// ViaCopy returns the wiring with a merged copy in place of the drop-in, where the host allows that.
+func (w Wiring) ViaCopy() Wiring {
+	if _, ok := w.Carrier.(environment); ok && w.Kubelet.ConfigDir == "" {
+		w.MergedFile, w.pointer = MergedCopy, []kubelet.Arg{{Name: "config", Value: MergedCopy}}
+	}
+	return w
+}
+
+// InUnit returns the wiring for a process that the kubelet's unit runs. It takes the variable to extend from systemd,
+// which alone knows its specifiers and the manager's environment. The unit has removed nodeboot's file by then.
+func (w Wiring) InUnit(lookupEnv func(string) (string, bool)) Wiring {
+	c, isEnvironment := w.Carrier.(environment)
+	_, extended := lookupEnv(AddedVariable)
+	if value, ok := lookupEnv(c.command.Variable); ok && isEnvironment && !extended {
+		c.command.VariableValue = value
+		w.Carrier = c
+	}
+	return w
+}

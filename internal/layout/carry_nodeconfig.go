@@ -1,0 +1,126 @@
+package layout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
+)
+
+// nodeConfig hands fields, flags and pinned limits to nodeadm in one file.
+// Once nodeadm has read that, its own files hold nodeboot's values too, and do not say where a value came from.
+type nodeConfig struct {
+	dropIn   int                 // the index in Kubelet.DropIns of the one that every NodeConfig is merged into
+	found    kubelet.Setup       // the kubelet's files as they are
+	pins     []specs.POSIXRlimit // the spec's, as it is
+	basePins []specs.POSIXRlimit // the spec's, without nodeboot's
+	earlier  []handover          // as stored
+	copied   handover            // what found and pins hold of nodeboot's
+}
+
+func (*nodeConfig) ownFiles() []string { return nil }
+
+func (c *nodeConfig) carry(_ *rootfs.Reader, d *Delivery, req Request) {
+	d.Args = slices.DeleteFunc(d.Args, d.refuseUnquoted)
+	d.refuseLaterArgs()
+	pins := d.Generator.pinsFor(req.Pins)
+	if req.KeepPins && len(c.earlier) > 0 {
+		pins = c.earlier[len(c.earlier)-1].Pins
+	}
+	next := c.handOver(d, pins)
+	if d.Pending && (req.Scope == resource.KubeletStart || req.kubeletRuns()) {
+		d.Stale = c.found
+		d.Stale.DropIns = c.found.DropIns[:c.dropIn+1]
+	}
+	if req.Scope == resource.KubeletStart {
+		d.Files.Hold = true // nodeadm has run for this boot
+		return
+	}
+	handovers.Set(&d.Files.Notes, slices.CompactFunc([]handover{{}, c.copied, next}, handover.equal)[1:])
+	if len(pins)+len(d.Fields)+len(d.Args) > 0 {
+		d.Files.Files = []resource.File{nodeConfigFile(d, pins)}
+	}
+	if req.Live != nil {
+		c.compare(d, req)
+	}
+}
+
+func nodeConfigFile(d *Delivery, pins []specs.POSIXRlimit) resource.File {
+	type pin struct {
+		Type       yamltree.Quoted
+		Soft, Hard uint64
+	}
+	var doc struct {
+		APIVersion string `yaml:"apiVersion"`
+		Kind       string
+		Spec       struct {
+			Containerd struct {
+				BaseRuntimeSpec struct{ Process struct{ Rlimits []pin } } `yaml:"baseRuntimeSpec"`
+			} `yaml:",omitempty"`
+			Kubelet struct {
+				Config any               `yaml:",omitempty"`
+				Flags  []yamltree.Quoted `yaml:",omitempty"`
+			} `yaml:",omitempty"`
+		}
+	}
+	doc.APIVersion, doc.Kind = "node.eks.aws/v1alpha1", "NodeConfig"
+	process := &doc.Spec.Containerd.BaseRuntimeSpec.Process
+	for _, p := range pins {
+		process.Rlimits = append(process.Rlimits, pin{yamltree.Quoted(p.Type), p.Soft, p.Hard})
+	}
+	for _, arg := range d.Args {
+		doc.Spec.Kubelet.Flags = append(doc.Spec.Kubelet.Flags, yamltree.Quoted(arg.String()))
+	}
+	if len(d.Fields) > 0 {
+		doc.Spec.Kubelet.Config = kubelet.Document(d.Fields)
+	}
+	file := resource.YAML(d.SettingsFile, resource.Private, doc)
+	file.Secret = slices.ContainsFunc(d.Fields, kubelet.Entry.Secret) || holdsSecret(d.Args...)
+	return file
+}
+
+// refuseUnquoted guards nodeadm's environment file, where flags are joined with spaces and nothing is escaped.
+func (d *Delivery) refuseUnquoted(arg kubelet.Arg) bool {
+	unsafe := strings.ContainsAny(arg.Value, " \t\r\n\"'\\")
+	if unsafe {
+		d.Files.Problems.Add(diag.Newf(diag.Failure, "not-a-flag-value", arg.Place, "--%s has a space, a quote or a backslash, which %s cannot pass on", arg.Name, d.Generator.Name).
+			Fixf("Take those out of the value, or set its field under kubelet.config."))
+	}
+	return unsafe
+}
+
+// compare holds the running services against nodeadm's files.
+func (c *nodeConfig) compare(d *Delivery, req Request) {
+	g := d.Generator
+	// nodeadm may have renewed its files, with a handover in or out, behind a service's back.
+	regenerated := func(service host.Service, concerns func(handover) bool) string {
+		if slices.ContainsFunc(c.earlier, concerns) && req.Live.Predates(service, g.Written) {
+			return "it was started before " + g.Name + " wrote its files"
+		}
+		return ""
+	}
+	if !d.SpecPending {
+		d.SpecOutdated = regenerated(req.Live.Runtime, func(h handover) bool { return len(h.Pins) > 0 })
+	}
+	if !d.Pending {
+		d.Files.Watches = []resource.Watch{{Unit: d.KubeletUnit}}
+		d.Files.Outdated = map[string]string{d.KubeletUnit: regenerated(req.Live.Kubelet, func(h handover) bool { return h.size() > 0 })}
+	}
+	if !req.kubeletRuns() || !d.Pending && !d.SpecPending {
+		return
+	}
+	// A restart of nodeadm would call the cloud's APIs and set up the local disks again, and no undo could take that back.
+	then := "\"nodeboot apply\", which restarts what needs it."
+	if req.Scope == resource.Nothing {
+		then = "restart containerd and the kubelet."
+	}
+	d.Files.Problems.Add(diag.Newf(diag.Warning, "next-boot", diag.In(d.SettingsFile), "this change is not in effect until %s runs again, and nodeboot does not run it on a live node", g.Name).
+		Fixf("Reboot or replace the node. To do without, run \"systemctl restart %s\", and then %s", g.Unit, then))
+}

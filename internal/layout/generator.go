@@ -1,0 +1,94 @@
+package layout
+
+import (
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rlimit"
+)
+
+// Generator is a program that writes the kubelet's files and the base runtime spec at each boot. An edit there would not last.
+type Generator struct {
+	Name, Unit string
+	Written    time.Time // when it last ran; zero in an image, whose user-data is yet to come
+	Spec       string
+
+	pins      []specs.POSIXRlimit // that Spec has or will have, without nodeboot's
+	override  pinOverride
+	takesPins bool
+}
+
+// pinOverride is the last list of pins in a NodeConfig file of the host's.
+type pinOverride struct {
+	pins     []specs.POSIXRlimit
+	place    diag.Place
+	outranks bool
+}
+
+func (g *Generator) baseline() []specs.POSIXRlimit {
+	if g.override.pins != nil {
+		return g.override.pins
+	}
+	return g.pins
+}
+
+// Pin returns the limit that Spec would pin without nodeboot.
+func (g *Generator) Pin(r rlimit.Resource) (rlimit.Limit, bool) {
+	for _, pin := range g.baseline() {
+		if pin.Type == r.OCIType() {
+			return rlimit.Limit{Soft: rlimit.Amount(pin.Soft), Hard: rlimit.Amount(pin.Hard)}, true
+		}
+	}
+	return rlimit.Limit{}, false
+}
+
+// Refusal returns why a setting cannot change a pin, or nil if it can.
+func (g *Generator) Refusal(s config.Setting, pin rlimit.Limit) *diag.Problem {
+	switch {
+	case !g.takesPins:
+		return new(diag.Newf(diag.Failure, "pinned", s.Origin, "%s: %s pins %s in %s at each boot, and takes no file from nodeboot on this image", s.Key, g.Name, pin, g.Spec).
+			Fixf("Set spec.containerd.baseRuntimeSpec in the NodeConfig of the user-data, or move to a newer image."))
+	case g.override.outranks:
+		return new(resource.Outranked(s.Key, s.Value.String(), g.override.place, pin.String()))
+	}
+	return nil
+}
+
+// Takes reports whether a limit will be pinned, and so needs no line in the runtime's unit.
+// The generator takes numbers through a float64, which makes of infinity a number that containerd cannot read.
+// So such a limit loses its pin instead, and is inherited.
+func (g *Generator) Takes(r rlimit.Resource, limit rlimit.Limit) bool {
+	const exactInFloat = 1 << 53
+	_, pinned := g.Pin(r)
+	return pinned && (r == rlimit.NoFile || limit.Hard <= exactInFloat)
+}
+
+// pinsFor returns the whole list, since it replaces the host's, or nil if none of these limits is pinned.
+func (g *Generator) pinsFor(limits rlimit.Set) (pins []specs.POSIXRlimit) {
+	managed := false
+	for _, pin := range g.baseline() {
+		r := rlimit.FromOCIType(pin.Type)
+		if limit, ok := limits[r]; ok {
+			if managed = true; !g.Takes(r, limit) {
+				continue
+			}
+			pin.Soft, pin.Hard = uint64(limit.Soft), uint64(limit.Hard)
+		}
+		pins = append(pins, pin)
+	}
+	if !managed {
+		return nil
+	}
+	return pins
+}
+
+// Awaited is the result of a check on a file that the generator has yet to renew.
+func (g *Generator) Awaited(what string) check.Result {
+	return check.Is(check.Pending, "%s has not written the planned settings to %s yet", g.Name, what).
+		Fixf("reboot, or: systemctl restart %s && nodeboot apply", g.Unit)
+}

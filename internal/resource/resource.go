@@ -1,0 +1,63 @@
+// Package resource is the vocabulary in which concerns and layouts say what a host should have.
+package resource
+
+import (
+	"context"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/state"
+)
+
+// Scope is how much of the host a plan is about.
+type Scope int
+
+// The scopes.
+const (
+	Everything   Scope = iota
+	KubeletStart       // what the kubelet reads, just before it starts
+	Nothing            // no resource at all, which reverts
+)
+
+// Set is resources that go together: if one of its files cannot be written, all of it stays as it is.
+type Set struct {
+	// Files are written in this order, so each comes before those that name it.
+	Files []File
+	// Lines go in the [Service] section of nodeboot's drop-in for a unit, which all sets share.
+	Lines map[string][]string
+	// Values are set in this order, once the files are in place.
+	Values []Value
+	// Notes are stored along with the change.
+	Notes state.Notes
+
+	// Watches are the files that services read as they start.
+	Watches []Watch
+	// Outdated says, by unit, how the running service shows that it lacks these resources.
+	Outdated map[string]string
+
+	// Hold leaves all that the set has on the host as it is.
+	Hold     bool
+	Problems diag.Report
+}
+
+// Watch makes a run of a unit out of date if it is older than a file.
+type Watch struct {
+	Unit, Path string
+	// Why is the reason to restart the unit when the file changes. Without one, Outdated alone decides that.
+	Why string
+}
+
+// Value is live state of the kernel's. It is read back once it is set, and given back when it is no longer wanted.
+// Its file need not exist until the values before it are set.
+type Value struct {
+	Param state.Param
+	Want  string
+	// Set, if given, is how the value comes about in place of a write, as a module is loaded. It is never taken back.
+	Set func(context.Context) error
+}
+
+// Outranked is the problem of a setting that a later file of the host's would undo.
+func Outranked(key, value string, winner diag.Place, theirs string) diag.Problem {
+	return diag.Newf(diag.Failure, "outranked", winner, "this file loads after nodeboot's own and gives %s, so %s would not become %s", theirs, key, value).
+		Fixf("Remove that line, or rename the file so that it sorts before %s.", host.OwnName)
+}
