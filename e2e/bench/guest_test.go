@@ -24,7 +24,7 @@ systemctl kill --signal=HUP systemd-logind`
 // rounds is this many because one daemon-reload can take half as long again as the next.
 const rounds = 15
 
-// TestInAGuest reports times and judges none. It is a test only because the harness takes a *testing.T.
+// TestInAGuest holds the ratio of two times to a target. It is a test only because the harness takes a *testing.T.
 func TestInAGuest(t *testing.T) {
 	g := guest.Boot(t, guest.Options{Files: guest.Files{
 		// Stated, or the default would give way to the shell lines' drop-in.
@@ -39,10 +39,11 @@ func TestInAGuest(t *testing.T) {
 	for _, c := range []struct {
 		name, command, against string
 		reloads                int // in each round, by the two together
+		target                 float64
 	}{
-		{"boot, nothing to change", "nodeboot boot --source none", shellLines, 1},
-		{"prestart, nothing to change", "rm -f /run/nodeboot/kubelet.env; nodeboot prestart", "kubelet --version", 0},
-		{"boot, new limit and periods", "nodeboot boot --source file:/root/$((i % 2)).yaml", shellLines, 2},
+		{"boot, nothing to change", "nodeboot boot --source none", shellLines, 1, 0.10},
+		{"prestart, nothing to change", "rm -f /run/nodeboot/kubelet.env; nodeboot prestart", "kubelet --version", 0, 0.5},
+		{"boot, new limit and periods", "nodeboot boot --source file:/root/$((i % 2)).yaml", shellLines, 2, 1},
 	} {
 		before := g.DaemonReloads()
 		// The pauses keep what logind and the journal do after one command out of the next one's time.
@@ -60,5 +61,6 @@ done`, rounds, c.against, c.command))
 		}
 		assert.Equal(t, rounds*c.reloads, g.DaemonReloads()-before, c.name)
 		t.Logf("%-28s ratio %.2f (%.0f ms against %.0f ms)", c.name, median(ratios), 1000*median(ours), 1000*median(theirs))
+		assert.LessOrEqual(t, median(ratios), c.target, c.name)
 	}
 }

@@ -19,6 +19,9 @@ import (
 // binary is where `make build` puts it.
 const binary = "../../bin/nodeboot"
 
+// sample is the README's document.
+const sample = "../../testdata/node.yaml"
+
 // documents writes n documents of about 1.6 KiB, each with keys of its own.
 func documents(b *testing.B, n int) string {
 	var text strings.Builder
@@ -49,7 +52,7 @@ func median(values []float64) float64 {
 // BenchmarkValidate runs validate in turn with version, and reports medians.
 func BenchmarkValidate(b *testing.B) {
 	for _, input := range []struct{ name, path string }{
-		{"sample", "../../testdata/node.yaml"},
+		{"sample", sample},
 		{"16KiB", documents(b, 10)},
 		{"160KiB", documents(b, 100)},
 	} {
@@ -64,6 +67,9 @@ func BenchmarkValidate(b *testing.B) {
 			b.ReportMetric(median(millis), "ms")
 			b.ReportMetric(median(ratios), "x-version")
 			b.ReportMetric(median(peaks), "peak-MiB")
+			if input.path == sample {
+				require.Less(b, median(peaks), 14.0, "peak memory in MiB")
+			}
 		})
 	}
 }
