@@ -56,15 +56,18 @@ func firstBootStory(t *testing.T) *guest.Guest {
 		}
 	})
 
-	g.Step("another instance with bad user-data has the image's settings", func(t *testing.T) {
+	g.Step("another instance with a bad key has the rest of its user-data", func(t *testing.T) {
 		bad := strings.Replace(userData, "gracePeriod", "gracePeriode", 1)
 		g.Options.CloudInit, g.Options.Drives = false, []guest.Drive{configDrive("second", bad)}
 		g.Reboot()
 
-		assertCameUpWith(t, g, imageNofile, imagePeriod)
+		assertCameUpWith(t, g, 40000, imagePeriod)
 		const place = "user-data part 1 (part1):4"
 		assert.Contains(t, g.Console(), place)
-		assertOnlyBootFails(t, g, place)
+		for _, check := range g.Verify().Checks {
+			isAboutInput := check.ID == "boot" || check.ID == "files"
+			assert.Equal(t, isAboutInput, check.Status == "fail" && strings.Contains(check.Message, place), "%+v", check)
+		}
 	})
 	return g
 }

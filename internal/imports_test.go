@@ -19,7 +19,7 @@ var floors = [][]string{
 	{"diag", "manual", "rlimit", "schema", "secret", "wait"},
 	{"rootfs", "systemd", "yamltree"},
 	{"check", "containerd", "kubelet", "source", "unitfile", "userdata"},
-	{"config", "host", "state"},
+	{"config", "heal", "host", "state"},
 	{"resource"},
 	{"layout"},
 	{"concern", "hosttest"},

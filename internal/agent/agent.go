@@ -13,8 +13,10 @@ import (
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/wait"
 )
 
@@ -23,6 +25,9 @@ type Bus interface {
 	host.Systemd
 	apply.Services
 	concern.Logind
+	Spawn(ctx context.Context, unit, description string, argv []string) error
+	Stop(ctx context.Context, unit string) error
+	Log(severity diag.Severity, message string)
 }
 
 // Agent works on one host or tree.
@@ -49,6 +54,7 @@ func (a Agent) target() apply.Target {
 // carryOut runs a plan and folds the result into an outcome.
 func (a Agent) carryOut(ctx context.Context, job apply.Job, problems diag.Report) Outcome {
 	result := a.target().Run(ctx, job)
+	a.logOutcome(job.Plan, result)
 	result.Problems = append(problems, result.Problems...)
 	return Outcome{Plan: job.Plan, Result: result}
 }
@@ -65,6 +71,19 @@ func failed(problems diag.Report, err error) Outcome {
 	return refused(append(problems, problemOf(err)))
 }
 
+// takeOver prepares the live host for a run that a person has started. It ends a healing, which would hold the lock,
+// and lets a restart finish that an earlier run has begun.
+func (a Agent) takeOver(ctx context.Context) {
+	if a.Bus == nil {
+		return
+	}
+	if healer, err := a.Bus.Unit(ctx, HealUnit); err == nil && healer.Running() {
+		_ = a.Bus.Stop(ctx, HealUnit) // if it goes on, the lock says so
+	}
+	where := layout.Detect(a.Root.Reader(), "").Where
+	a.target().Settle(ctx, where.RuntimeUnit, where.KubeletUnit)
+}
+
 // exclusively runs work under the lock, after rolling back whatever a crash left half done.
 func (a Agent) exclusively(ctx context.Context, work func() Outcome) Outcome {
 	lock, err := a.lock(ctx)
@@ -72,7 +91,10 @@ func (a Agent) exclusively(ctx context.Context, work func() Outcome) Outcome {
 		return failed(nil, err)
 	}
 	defer func() { _ = lock.Close() }()
-	recovery := a.target().Recover(ctx)
+	if a.Bus != nil {
+		_ = a.Root.Remove(state.TrialPath) // one that a killed healer has left would count for as long as the lock is held
+	}
+	recovery := a.recover(ctx)
 	if recovery.Failed() {
 		return refused(recovery)
 	}

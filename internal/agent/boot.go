@@ -90,7 +90,17 @@ func (s *survey) boot(ctx context.Context, instance state.Instance, fresh *layer
 		problems.Add(problemOf(err)) // the files are still worth writing: prestart and the next boot go by them
 	}
 	s.program.Remember(s.Root)
+	// An outage costs no setting where the last good user-data stands in.
+	lost := slices.Clone(problems)
+	if len(fresh.docs) == 0 && !fresh.problems.Has(diag.Invalid) && len(s.lastGood(userData)) > 0 {
+		lost = without(lost, fresh.problems)
+	}
+	noted := s.noteBootFailures(lost)
 	outcome := s.carryOutWhatItCan(ctx)
+	outcome.Problems.Add(s.forgetChanged(outcome.Plan)...)
+	if err := cmp.Or(noted, s.noteBootFailures(slices.Concat(lost, outcome.Problems))); err != nil {
+		outcome.Problems.Add(problemOf(err))
+	}
 	outcome.Problems = slices.Concat(problems, outcome.Problems).Distinct()
 	instance.LastBoot.Errors = outcome.Problems.AtLeast(diag.Failure).Causes()
 	outcome.Problems = append(outcome.Problems, s.saveInstance()...).Distinct()

@@ -21,9 +21,9 @@ const (
 	keyVersion = "host.kubernetesVersion"
 )
 
-// Format is the keys of a document: those of the concerns, and those that say what host to assume.
+// Format is the keys of a document: those of the concerns, and those that steer a run itself.
 func Format(concerns []concern.Concern) config.Format {
-	format := config.Format{hostKeys}
+	format := config.Format{hostKeys, onFailureKeys}
 	for _, c := range concerns {
 		format = append(format, c.Keys)
 	}

@@ -52,6 +52,7 @@ func (s *survey) configureOrFallBack(ctx context.Context) {
 		s.in.Incomplete = s.in.Incomplete || unread && (s.in.State.Err != nil || len(l.docs) > 0 && slices.Equal(l.docs, s.lastGood(name)))
 	}
 	s.problems = slices.Concat(s.faults, abandoned, s.problems)
+	s.readFindings()
 }
 
 // without returns the problems that are not among the others, on whichever line.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
@@ -68,7 +67,12 @@ func (a Agent) planRequest(ctx context.Context, req Request) (*survey, Outcome) 
 	if err := s.probe(ctx); err != nil {
 		return nil, failed(s.problems, err)
 	}
-	p := plan.Make(s.in)
+	// With someone there, what a healing has withheld is tried again, and this run takes the place of the boot's verdict.
+	if err := state.Replaceable(a.Root, state.WithheldPath); err != nil {
+		return nil, failed(s.problems, err)
+	}
+	s.in.Drop = []string{state.WithheldPath, bootFailures}
+	p := s.plan()
 	p.State.Applied, p.State.Undone = s.lastGoodAfter(nil), nil
 	maps.Copy(p.State.Applied, saved)
 	outcome := planned(p, s.problems...)

@@ -25,6 +25,7 @@ type survey struct {
 
 	in       plan.Input
 	program  host.Program
+	healing  state.Healing
 	problems diag.Report // with the input
 	withheld diag.Report
 }
@@ -84,7 +85,7 @@ func (s *survey) probe(ctx context.Context) (err error) {
 func (s *survey) carryOutWhatItCan(ctx context.Context) Outcome {
 	var failures diag.Report
 	for {
-		p := plan.Make(s.in)
+		p := s.plan()
 		if s.in.Scope == resource.Everything {
 			p.State.Applied = s.lastGoodAfter(slices.Concat(s.problems, p.Problems))
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/verify"
 	"github.com/nodeboot/nodeboot/internal/wait"
@@ -30,10 +29,10 @@ func (a Agent) Verify(ctx context.Context, patience time.Duration) (checks []che
 	return checks
 }
 
-// firstUnsettled names a check that waiting could turn. How this boot went is settled.
+// firstUnsettled names a check that waiting could turn.
 func firstUnsettled(checks []check.Result) string {
 	for _, c := range checks {
-		if c.Status == check.Pending || c.Status == check.Fail && c.ID != "boot" {
+		if c.Status == check.Pending || c.Status == check.Fail && !c.Final {
 			return c.ID
 		}
 	}
@@ -63,7 +62,7 @@ func (a Agent) subject(ctx context.Context) (verify.Subject, error) {
 	r := a.Root.Reader()
 	interrupted := r.Exists(state.JournalPath)
 	return verify.Subject{
-		Root: a.Root, Plan: plan.Make(s.in), Live: s.in.Live, Input: s.problems, Withheld: s.withheld, Instance: s.instance,
+		Root: a.Root, Plan: s.plan(), Live: s.in.Live, Input: s.problems, Withheld: s.withheld, Instance: s.instance,
 		Touched: len(s.in.State.Files)+len(s.layers) > 0, Interrupted: interrupted,
 	}, r.Err()
 }

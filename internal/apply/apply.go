@@ -74,8 +74,10 @@ type run struct {
 	Target
 	Job
 	Result
-	txn     *transaction
-	reached []plan.Action // begun, whether or not they ended
+	txn *transaction
+	// kubeletWasExiting covers a kubelet whose unit stays up while it does not.
+	kubeletWasExiting bool
+	reached           []plan.Action // begun, whether or not they ended
 }
 
 // Run carries out a job. When ctx ends it stops waiting and keeps the change; only an undo outlives ctx.
@@ -84,6 +86,9 @@ func (t Target) Run(ctx context.Context, job Job) Result {
 	if ctx.Err() != nil && job.Mode != NoWait {
 		r.Problems.Add(diag.Newf(diag.Failure, "not-begun", diag.Place{}, "interrupted, or out of time, before anything was changed").Fixf("Run this again."))
 		return r.Result
+	}
+	if log := job.Plan.Delivery.KubeletLog; job.Live != nil && log != "" {
+		_, r.kubeletWasExiting = job.Live.KubeletExit()
 	}
 	var err error
 	if r.txn, err = t.prepare(job.Plan, r.unitStarts()); err == nil {
@@ -170,7 +175,7 @@ func (r *run) verify(ctx context.Context) error {
 	}
 	for _, finding := range r.Verify(ctx) {
 		if slices.Contains(r.Restarted, finding.Unit) && ctx.Err() == nil {
-			return harm{finding.Problem}
+			return harm{Problem: finding.Problem}
 		}
 		r.Problems.Add(finding.Problem)
 	}
@@ -194,7 +199,7 @@ func (r *run) keep(unfinished bool) (err error) {
 // wasHealthy is false for a service that was only between two exits.
 func (r *run) wasHealthy(unit string) bool {
 	was := r.Live.Service(unit)
-	return was.Running() && (was.Restarts == 0 || was.HoldsLock || r.Live.Now.Sub(was.Started) >= settleOtherwise)
+	return was.Running() && (unit != r.Live.Kubelet.Name || !r.kubeletWasExiting) && (was.Restarts == 0 || was.HoldsLock || r.Live.Now.Sub(was.Started) >= settleOtherwise)
 }
 
 // shuttingDown is asked before each restart: a kubelet that starts during a shutdown starts its pods again.

@@ -9,7 +9,10 @@ import (
 )
 
 // harm is evidence against the settings themselves, as opposed to a disk or a bus that failed.
-type harm struct{ diag.Problem }
+type harm struct {
+	diag.Problem
+	reason string // a service's own, if it exited
+}
 
 func (h harm) Unwrap() error { return h.Problem }
 

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/containerd"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/systemd"
 	"github.com/nodeboot/nodeboot/internal/wait"
 )
@@ -26,11 +28,56 @@ const (
 func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 	began := time.Now()
 	if err := r.Services.Restart(ctx, name); errors.Is(err, systemd.ErrJobFailed) {
-		return r.exited(ctx, name, began, "did not start")
+		return r.exited(name, "did not start", r.Services.ExitReason(ctx, name, began))
 	} else if err != nil {
 		return doing("restarting "+name, err)
 	}
+	return r.watch(ctx, name, began, wantLock)
+}
 
+// Watch follows the kubelet's present run, or a new one, and returns why it exits. That is "" once it is up.
+func (t Target) Watch(ctx context.Context, job Job, restart bool) (reason string, err error) {
+	r := &run{Target: t, Job: job}
+	name, wantLock := job.Live.Kubelet.Name, job.Plan.NeedsLock && job.Live.LogindErr == nil
+	if !restart {
+		// Its prestart may still be running.
+		wait.Until(ctx, 500*time.Millisecond, func() bool {
+			unit, err := t.Services.Unit(ctx, name)
+			return err == nil && (unit.Running() || !unit.Changing())
+		})
+		err = r.watch(ctx, name, job.Live.Now.Add(-10*time.Second), wantLock)
+	} else if !r.shuttingDown(ctx) {
+		err = r.restart(ctx, name, wantLock)
+	} else {
+		err = errors.New("the node is shutting down")
+	}
+	exit, exited := errors.AsType[harm](err)
+	if !exited {
+		return "", err
+	}
+	if unit, err := t.Services.Unit(ctx, name); err != nil || unit.ActiveState == "inactive" || unit.ActiveState == "deactivating" {
+		return "", cmp.Or(err, ErrStopped)
+	}
+	return cmp.Or(exit.reason, "it gave no reason"), nil
+}
+
+// ErrStopped means that someone has stopped the unit, which is no exit of its own.
+var ErrStopped = errors.New("the kubelet was stopped")
+
+// Settle waits a while for the units' starts and stops to end. A plan takes a unit that is between two runs for a stopped one.
+func (t Target) Settle(ctx context.Context, units ...string) {
+	ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
+	defer cancel()
+	wait.Until(ctx, 500*time.Millisecond, func() bool {
+		return !slices.ContainsFunc(units, func(name string) bool {
+			unit, err := t.Services.Unit(ctx, name)
+			return err == nil && unit.Changing()
+		})
+	})
+}
+
+// watch waits until a unit is ready and has stayed up.
+func (r *run) watch(ctx context.Context, name string, began time.Time, wantLock bool) error {
 	isKubelet, settle, waitingFor := name == r.Live.Kubelet.Name, settleWhenSure, name+" to serve, and stay up"
 	if wantLock {
 		waitingFor = "the kubelet to take its shutdown lock"
@@ -41,6 +88,7 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 	var (
 		first, readySince time.Time
 		exited            bool
+		logged            string
 	)
 	done := wait.Until(ctx, 500*time.Millisecond, func() bool {
 		unit, err := r.Services.Unit(ctx, name)
@@ -48,13 +96,16 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 			return false // a slow bus is no evidence against the change
 		}
 		first = cmp.Or(first, unit.Started)
-		if exited = !unit.Running() || !unit.Started.Equal(first); !exited && readySince.IsZero() && r.ready(ctx, unit, wantLock) {
+		if isKubelet {
+			logged = host.LoggedExit(r.Root.Reader(), r.Plan.Delivery.KubeletLog, unit.Started)
+		}
+		if exited = !unit.Running() || !unit.Started.Equal(first) || logged != ""; !exited && readySince.IsZero() && r.ready(ctx, unit, wantLock) {
 			readySince = time.Now()
 		}
 		return exited || !readySince.IsZero() && time.Since(readySince) >= settle
 	})
 	if exited {
-		return r.exited(ctx, name, began, "exited after its restart")
+		return r.exited(name, "exited after its restart", cmp.Or(logged, r.Services.ExitReason(ctx, name, began)))
 	} else if !done {
 		return doing("waiting for "+waitingFor, ctx.Err())
 	}
@@ -85,11 +136,11 @@ func answers(ctx context.Context, url string) bool {
 	return err == nil && response.Body.Close() == nil
 }
 
-func (r *run) exited(ctx context.Context, name string, since time.Time, how string) error {
+func (r *run) exited(name, how, reason string) error {
 	problem := diag.Newf(diag.Failure, "service-failed", diag.Place{}, "%s %s", name, how).
 		Fixf("Mend the setting, then apply again. The whole log: journalctl -u %s", name)
-	if reason := r.Services.ExitReason(ctx, name, since); reason != "" {
-		problem.Message += ": " + reason
+	if reason != "" {
+		problem.Message += ": " + kubelet.Redact(r.Plan.Delivery.Entries, reason)
 	}
-	return harm{problem}
+	return harm{problem, reason}
 }

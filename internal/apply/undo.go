@@ -34,7 +34,8 @@ func (r *run) undo(ctx context.Context, cause error) {
 	if err == nil {
 		err = r.close(ctx, r.txn.journal)
 	}
-	if blamed { // so that a boot or a kubelet start does not bring the settings back
+	// A boot or a kubelet start must not bring the settings back. A healed node has its findings for that, and keeps the files' other keys.
+	if blamed && !r.Plan.Touches(state.WithheldPath) {
 		err = errors.Join(err, r.amendState(func(s *state.State) { s.NoteUndone(r.Plan.State.Applied) }))
 	}
 	if err != nil {

@@ -38,7 +38,7 @@ func (r *run) setValues(ctx context.Context) error {
 		case broken:
 			return diag.CannotWrite(c.Param.Path(), err)
 		default:
-			return harm{problem}
+			return harm{Problem: problem}
 		}
 	}
 	return nil

@@ -27,6 +27,10 @@ type Result struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
 	Fix     string `json:"fix"`
+	// Final means that no waiting could turn it.
+	Final bool `json:"-"`
+	// Verdict, if any, is one sentence on the state of the node, for the last line of a report.
+	Verdict string `json:"-"`
 	// Gates and Unit are those of the concern's check, for apply to act on.
 	Gates bool   `json:"-"`
 	Unit  string `json:"-"`

@@ -59,6 +59,7 @@ func (a *app) commands() []*cobra.Command {
 		a.bootCommand(),
 		a.packCommand(),
 		a.prestartCommand(),
+		a.healCommand(),
 		a.podCommand(),
 		a.schemaCommand(),
 		a.versionCommand(),

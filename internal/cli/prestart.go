@@ -13,7 +13,10 @@ import (
 const prestartTimeout = 45 * time.Second
 
 func (a *app) prestartCommand() *cobra.Command {
-	var t target
+	var (
+		t    target
+		hold bool
+	)
 	cmd := &cobra.Command{
 		Use:    "prestart",
 		Short:  "Plan the kubelet's settings again; its unit runs this before each start",
@@ -23,14 +26,21 @@ func (a *app) prestartCommand() *cobra.Command {
 			return a.withAgent(cmd, t, prestartTimeout, func(ctx context.Context, ag agent.Agent) error {
 				ag.Instance = true
 				outcome := ag.Prestart(ctx)
+				var status error
 				if a.format == formatText && !outcome.Plan.Changed() { // keep the kubelet's log quiet
-					return a.fail(cmd.Name(), outcome.Problems)
+					status = a.fail(cmd.Name(), outcome.Problems)
+				} else {
+					status = a.finish(outcome)
 				}
-				return a.finish(outcome)
+				if hold && !outcome.HoldsKubeletBack() {
+					return nil
+				}
+				return status
 			})
 		},
 	}
 	t.addFlags(cmd)
+	cmd.Flags().BoolVar(&hold, "hold", false, "fail only if onFailure asks to hold the kubelet back")
 	a.outputFlag(cmd)
 	return cmd
 }

@@ -100,6 +100,9 @@ func (a *app) printVerdict(v verdict) {
 		a.printf("%s\n", v.line())
 	default:
 		a.printChecks(v.checks)
+		if i := slices.IndexFunc(v.checks, func(c check.Result) bool { return c.Verdict != "" }); i >= 0 {
+			a.printf("\nverdict: %s\n", v.checks[i].Verdict)
+		}
 	}
 }
 

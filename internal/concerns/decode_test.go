@@ -172,6 +172,9 @@ func TestCheckWithholdsWhatCannotWork(t *testing.T) {
 		{"shutdown: {gracePeriod: 9s, inhibitDelayMax: 8s}", 30, "8s is less than the 9s", "shutdown.periods=9s, the last 3s for critical pods"},
 		{"sysctls: {kernel.panic: 0, vm.panic_on_oom: 0}", 30, "sets this to 10", "sysctls.vm.panic_on_oom=0"},
 		{"containerd: {limits: {nofile: high}}\nsysctls: {fs.nr_open: 4096}", 30, "below the hard nofile", "containerd.limits.nofile=1048576:1048576"},
+		{"containerd: {limits: {nofile: 1073741816}}", 30, "warning: .*run out of memory", "containerd.limits.nofile=1073741816:1073741816"},
+		{"containerd: {limits: {nproc: 4096}}", 30, "warning: .*across the whole host", "containerd.limits.nproc=4096:4096"},
+		{"shutdown: {gracePeriod: 9s, criticalPodsGracePeriod: 9s}", 30, "warning: .*other pods get no time", "shutdown.periods=9s, the last 9s for critical pods"},
 		{"containerd: {limits: {nofile: infinity}}", 30, "warning: .*means 1073741816 on this host", "containerd.limits.nofile=infinity:infinity"},
 	} {
 		settings, problems := merge(row.body)

@@ -1,7 +1,9 @@
 package host
 
 import (
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
@@ -67,6 +69,18 @@ func appendWords(list []kubelet.Text, start diag.Place, words ...unitfile.Word) 
 		list = append(list, kubelet.Text{Text: w.Text, Place: diag.Place{Source: start.Source, Line: start.Line + w.Below}})
 	}
 	return list
+}
+
+// Launched returns the words from the program on that the command ends up running, also behind the likes of env and nice.
+// That is taken to be the first word after one of those which is neither an option, an assignment nor a number.
+func (c Command) Launched() []kubelet.Text {
+	launchers, aside := []string{"env", "nice", "ionice", "taskset", "chrt", "numactl"}, regexp.MustCompile(`^-|=|^(0x)?[0-9a-f,-]+$|^[A-Z_]+$`)
+	for i, word := range c.Words {
+		if !slices.Contains(launchers, path.Base(word.Text)) && (i == 0 || !aside.MatchString(word.Text)) {
+			return c.Words[i:]
+		}
+	}
+	return nil
 }
 
 // Getenv returns a variable that the unit's files give the command.

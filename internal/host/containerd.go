@@ -106,14 +106,15 @@ func readContainerdFiles(r *rootfs.Reader, first string) (files []containerdFile
 }
 
 func (c Command) program() string {
-	if len(c.Words) == 0 {
-		return ""
+	if words := c.Launched(); len(words) > 0 {
+		return words[0].Text
 	}
-	return c.Words[0].Text
+	return ""
 }
 
 // flag returns the last value of a flag with one of these names.
 func (c Command) flag(names ...string) (value string) {
+	c.Words = c.Launched()
 	for i, w := range c.Words {
 		name, attached, ok := strings.Cut(w.Text, "=")
 		if slices.Contains(names, name) && ok {

@@ -20,6 +20,8 @@ type Kubelet struct {
 	Earlier int
 	// Awaits names a file that the kubelet cannot start without, and that joining a cluster will bring.
 	Awaits string
+	// Registers means that it has a cluster to register its node with.
+	Registers bool
 	// NoMain means that the file which --config names is not there yet.
 	NoMain bool
 }
@@ -40,6 +42,7 @@ func ReadKubelet(r *rootfs.Reader, version kubelet.Version, args []kubelet.Arg) 
 	if kubeconfig != "" && !r.Exists(kubeconfig) && (bootstrap == "" || !r.Exists(bootstrap)) {
 		k.Awaits = kubeconfig
 	}
+	k.Registers = kubeconfig != "" && k.Awaits == ""
 	if main := pathFlag(args, "config"); main != "" {
 		if k.Main, k.NoMain = new(parse(main)), !r.Exists(main); k.NoMain {
 			k.Awaits = main

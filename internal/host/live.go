@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/containerd"
@@ -20,6 +21,8 @@ type Where struct {
 	RuntimeUnit   string
 	RuntimeConfig string
 	Socket        string
+	// KubeletLog is where a kubelet logs that its unit's main process starts, and starts again, by itself.
+	KubeletLog string
 }
 
 // BootID returns the kernel's identity of this boot.
@@ -39,6 +42,8 @@ type Live struct {
 	// Service looks any unit up, once. Err keeps the first failure to do so.
 	Service func(name string) Service
 	Err     error
+	// KubeletExit reports whether the kubelet keeps exiting, even if it is between two exits now, and gives its own reason.
+	KubeletExit func() (reason string, exits bool)
 }
 
 // Service is a unit as it was found.
@@ -55,10 +60,11 @@ type Systemd interface {
 	Manager(ctx context.Context) (systemd.Manager, error)
 	Unit(ctx context.Context, name string) (systemd.Unit, error)
 	Logind(ctx context.Context) (systemd.Logind, error)
+	ExitReason(ctx context.Context, unit string, since time.Time) string
 }
 
-// ProbeLive reads the services. An error is a diag.Problem.
-func ProbeLive(ctx context.Context, root rootfs.Root, bus Systemd, where Where) (*Live, error) {
+// ProbeServices asks systemd and logind. An error is a diag.Problem.
+func ProbeServices(ctx context.Context, root rootfs.Root, bus Systemd, where Where) (*Live, error) {
 	manager, err := bus.Manager(ctx)
 	if err != nil {
 		return nil, silent(err)
@@ -78,7 +84,14 @@ func ProbeLive(ctx context.Context, root rootfs.Root, bus Systemd, where Where) 
 	if live.Now = time.Now(); live.Err != nil {
 		return nil, live.Err
 	}
-	if live.Runtime.Running() {
+	live.KubeletExit = sync.OnceValues(func() (string, bool) { return kubeletExit(ctx, root.Reader(), bus, live, where.KubeletLog) })
+	return live, nil
+}
+
+// ProbeLive is ProbeServices with the containers too.
+func ProbeLive(ctx context.Context, root rootfs.Root, bus Systemd, where Where) (*Live, error) {
+	live, err := ProbeServices(ctx, root, bus, where)
+	if err == nil && live.Runtime.Running() {
 		ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 		defer cancel()
 		socket := Socket(root, where)
@@ -86,7 +99,7 @@ func ProbeLive(ctx context.Context, root rootfs.Root, bus Systemd, where Where) 
 			live.Socket = socket
 		}
 	}
-	return live, nil
+	return live, err
 }
 
 func silent(err error) error {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
@@ -44,9 +45,12 @@ type Node struct {
 	LogindErr error
 
 	Prestart func()                  // runs before the kubelet starts, if its unit has nodeboot's drop-in
+	Broken   bool                    // the kubelet exits whatever its settings
 	Slow     bool                    // a started kubelet takes no lock
 	Fault    func(call string) error // may fail any call that changes something
 	Calls    []string                // those calls
+
+	Spawned, Logged []string
 
 	t    testing.TB
 	pids int
@@ -80,7 +84,7 @@ func Boot(t testing.TB, name string, files map[string]string) *Node {
 	n.Systemd.Version, n.Login.PowerKey = 255, "poweroff"
 	n.Units = map[string]*systemd.Unit{
 		Containerd: {Name: Containerd, LoadState: "loaded", KillMode: "process"},
-		Kubelet:    {Name: Kubelet, LoadState: "loaded"},
+		Kubelet:    {Name: Kubelet, LoadState: "loaded", CountsRestarts: true},
 	}
 	ctx := context.Background()
 	require.NoError(t, n.Reload(ctx))
@@ -188,6 +192,21 @@ func (n *Node) RereadLogind(context.Context) error {
 // QueueRestart only notes the request.
 func (n *Node) QueueRestart(_ context.Context, name string) error { return n.call("queue " + name) }
 
+// Spawn only notes the request.
+func (n *Node) Spawn(_ context.Context, unit, _ string, _ []string) error {
+	n.Spawned = append(n.Spawned, unit)
+	return nil
+}
+
+// Stop ends a unit's process.
+func (n *Node) Stop(_ context.Context, name string) error {
+	n.Units[name].PID, n.Units[name].ActiveState = 0, "inactive"
+	return n.call("stop " + name)
+}
+
+// Log keeps the message.
+func (n *Node) Log(_ diag.Severity, message string) { n.Logged = append(n.Logged, message) }
+
 // ExitReason is the kubelet's only complaint.
 func (n *Node) ExitReason(context.Context, string, time.Time) string { return "found " + Poison }
 
@@ -224,7 +243,7 @@ func (n *Node) startKubelet(unit *systemd.Unit) {
 	n.Write(n.proc(Kubelet, "cmdline"), strings.Join(strings.Fields("kubelet "+added), "\x00"))
 	n.Write(n.proc(Kubelet, "settings"), settings)
 	switch {
-	case strings.Contains(settings, Poison):
+	case n.Broken || strings.Contains(settings, Poison):
 		unit.PID, unit.ActiveState, unit.SubState = 0, "activating", "auto-restart"
 	case !n.Slow && regexp.MustCompile(`shutdownGracePeriod: [1-9]`).MatchString(settings):
 		n.Login.Inhibitors = []systemd.Inhibitor{{What: "shutdown", Who: "kubelet", Mode: "delay", PID: uint32(unit.PID)}}

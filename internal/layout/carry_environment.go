@@ -45,7 +45,7 @@ func (c environment) carry(r *rootfs.Reader, d *Delivery, req Request) {
 	}
 	added := unitfile.JoinWords(words(d.Args))
 	if d.Hook.Lines != nil {
-		c.extend(d, added)
+		c.extend(d, added, req.MayHold)
 	}
 	if d.watch(d.SettingsFile); req.kubeletRuns() {
 		d.Files.Outdated = map[string]string{d.KubeletUnit: lacking(d, added, req.Live.Kubelet.Getenv(r, AddedVariable))}
@@ -53,12 +53,15 @@ func (c environment) carry(r *rootfs.Reader, d *Delivery, req Request) {
 }
 
 // extend has the unit load the environment file, and puts the arguments in it.
-func (c environment) extend(d *Delivery, added string) {
+func (c environment) extend(d *Delivery, added string, mayHold bool) {
 	lines := []string{
 		"# Each line is optional, so the kubelet starts without nodeboot too, and never with stale arguments.",
 		"ExecStartPre=-/bin/rm -f " + EnvFile,
 		d.Hook.Lines[d.KubeletUnit][0],
 		"EnvironmentFile=-" + EnvFile,
+	}
+	if mayHold {
+		lines[0] = "# The kubelet does not start unless prestart lets it, as onFailure asks."
 	}
 	env, blocker := unitfile.EnvLine(AddedVariable, added), c.command.Outranked
 	switch start := c.command.ExecStart; {

@@ -13,6 +13,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/secret"
+	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/unitfile"
 )
 
@@ -27,6 +28,13 @@ type Request struct {
 	Pins     rlimit.Set
 	KeepPins bool
 
+	// Withhold holds the values that this kubelet is known to exit with.
+	Withhold map[string]state.Finding
+	// Taint, if any, is added to those that the node registers with.
+	Taint kubelet.Text
+	// MayHold lets prestart keep the kubelet from starting.
+	MayHold bool
+
 	// The engine fills in the rest.
 	Scope      resource.Scope
 	Live       *host.Live
@@ -37,13 +45,18 @@ type Request struct {
 // Delivery is how a Request is met.
 type Delivery struct {
 	Wiring
-	// Fields and Args are what nodeboot gives the kubelet.
-	Fields []kubelet.Entry
-	Args   []kubelet.Arg
+	// Entries are those of the request that are not withheld, and Fields and Args are how they reach the kubelet.
+	Entries []kubelet.Entry
+	Fields  []kubelet.Entry
+	Args    []kubelet.Arg
 	// Setup is all that the kubelet will run with, the host's own settings included.
 	Setup kubelet.Setup
 	// Healthz is the URL at which it says that it is up, if it has one.
 	Healthz string
+
+	// Findings are those of Request.Withhold that still apply, and Withheld says so.
+	Findings map[string]state.Finding
+	Withheld diag.Report
 
 	Files   resource.Set
 	Hook    resource.Set    // the unit's lines that run prestart
@@ -75,30 +88,62 @@ func (w Wiring) Deliver(r *rootfs.Reader, req Request) Delivery {
 		return d
 	}
 	// With nothing to say now, prestart is still needed: an upgrade or a join can bring periods.
-	if req.Asked || req.Follow {
-		// The dash lets the unit start even if nodeboot fails, or is gone.
-		d.Hook.Lines = map[string][]string{w.KubeletUnit: {"ExecStartPre=-" + strings.ReplaceAll(unitfile.JoinWords([]string{req.Self}), "%", "%%") + " prestart"}}
+	if req.Asked || req.Follow || req.MayHold {
+		d.Hook.Lines = map[string][]string{w.KubeletUnit: {req.prestartLine()}}
 	}
 	if req.kubeletRuns() {
 		d.Argv = req.Live.Kubelet.Argv(r)
 		endpoint, _ := w.Kubelet.Lookup("containerRuntimeEndpoint")
-		usesRuntime := endpoint.Value == "" || strings.Contains(string(endpoint.Value), "containerd")
-		d.RuntimeDown = usesRuntime && req.Live.Runtime.Loaded() && !req.Live.Runtime.Running()
+		d.RuntimeDown = IsContainerd(endpoint) && req.Live.Runtime.Loaded() && !req.Live.Runtime.Running()
 	}
 	w.Carrier.carry(r, &d, req)
 	d.Files.Hold = d.Files.Hold || d.Kept && slices.ContainsFunc(w.Files(), r.Exists)
 	return d
 }
 
+// IsContainerd reports whether a kubelet's runtime endpoint, which may be unset or a distribution's choice, is containerd's.
+func IsContainerd(endpoint kubelet.Entry) bool {
+	return endpoint.Value.String() == "" || endpoint.Arg.Preset || strings.Contains(string(endpoint.Value), "containerd")
+}
+
+// prestartLine lets the unit start even if nodeboot fails or is gone, unless a document has asked otherwise.
+func (req Request) prestartLine() string {
+	command := strings.ReplaceAll(unitfile.JoinWords([]string{req.Self}), "%", "%%") + " prestart"
+	if req.MayHold {
+		return "ExecStartPre=" + command + " --hold"
+	}
+	return "ExecStartPre=-" + command
+}
+
+// withhold leaves out what the kubelet is known to exit with.
+func (d *Delivery) withhold(req Request) {
+	d.Findings = map[string]state.Finding{}
+	for _, e := range req.Kubelet {
+		finding, found := req.Withhold[e.Key]
+		if !found || finding.Value != state.Hash([]byte(e.Value)) {
+			d.Entries = append(d.Entries, e)
+			continue
+		}
+		d.Findings[e.Key] = finding
+		d.Withheld.Add(diag.Newf(diag.Failure, "withheld", e.Place, "%s is withheld, because the kubelet exited with it: %s", e.Name(), finding.Reason).
+			Fixf("Mend the setting or what it needs, or remove it. Then run \"nodeboot apply\"."))
+	}
+}
+
 func (req Request) kubeletRuns() bool { return req.Live != nil && req.Live.Kubelet.Running() }
 
 // route sorts the request into fields and arguments, as far as this kubelet can be reached.
 func (d *Delivery) route(req Request) {
+	d.withhold(req)
+	entries := d.Entries
+	if req.Taint.Text != "" {
+		entries = d.Kubelet.WithTaint(entries, req.Taint.Text, req.Taint.Place)
+	}
 	skipped := diag.Problem{ID: "kubelet-skipped", Severity: diag.Note}
 	switch {
 	case d.Err != nil:
 		// A node gets its labels and taints only as it registers, and flags depend on no file of the host's.
-		d.Args, d.Files.Hold = kubelet.IdentityArgs(req.Kubelet), true
+		d.Args, d.Files.Hold = kubelet.IdentityArgs(entries), true
 	case d.Carrier == nil:
 		skipped.Message = "no kubelet is installed, so its settings and graceful shutdown are skipped"
 		if req.Asked {
@@ -116,8 +161,8 @@ func (d *Delivery) route(req Request) {
 		skipped.Message, d.Kept = "the kubelet's version is unknown, so its settings are left until it starts", true
 		d.Files.Problems.Add(skipped)
 	default:
-		routed, problems := d.Kubelet.Deliver(req.Kubelet, d.MergedFile != "")
-		d.Fields, d.Args, d.Files.Problems = routed.Fields, routed.Args, problems
+		routed, problems := d.Kubelet.Deliver(entries, d.MergedFile != "")
+		d.Fields, d.Args, d.Files.Problems = routed.Fields, routed.Args, append(problems, d.Withheld.AtMost(diag.Warning)...)
 		d.refuseLaterFields()
 	}
 }

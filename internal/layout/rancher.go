@@ -17,6 +17,8 @@ type rancher struct {
 	units []string // the server's and the agent's
 	// always holds the flags that it passes on every version, and early those that it adds before rancherDropInsSince.
 	always, early []string
+	// kubeletLog is set, relative to the agent's directory, where the kubelet is a process of its own.
+	kubeletLog string
 }
 
 func k3s() family {
@@ -29,9 +31,10 @@ func k3s() family {
 
 func rke2() family {
 	f := rancher{
-		name:   "rke2",
-		units:  []string{"rke2-server.service", "rke2-agent.service"},
-		always: []string{"file-check-frequency=5s", "sync-frequency=30s", "volume-plugin-dir=/var/lib/kubelet/volumeplugins"},
+		name:       "rke2",
+		units:      []string{"rke2-server.service", "rke2-agent.service"},
+		kubeletLog: "logs/kubelet.log",
+		always:     []string{"file-check-frequency=5s", "sync-frequency=30s", "volume-plugin-dir=/var/lib/kubelet/volumeplugins"},
 	}.family()
 	// RKE2 writes the kubelet's log itself, and keeps all of klog's old flags for that.
 	f.consumed = []string{
@@ -108,10 +111,13 @@ func (d rancher) open(r *rootfs.Reader) Host {
 		where = stockWhere()
 		where.Socket = strings.TrimPrefix(endpoint, "unix://")
 	}
-	where.KubeletUnit = name
+	if where.KubeletUnit = name; d.kubeletLog != "" {
+		where.KubeletLog = path.Join(agentDir, d.kubeletLog)
+	}
 
 	wire := func(version kubelet.Version) Wiring {
 		w := d.wire(r, version, options, agentDir)
+		w.Kubelet.Registers = true
 		w.Alternates, w.Obstacle = alternates, cmp.Or(obstacle, w.Obstacle)
 		return w
 	}

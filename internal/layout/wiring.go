@@ -56,10 +56,15 @@ func (w Wiring) Broken() *diag.Problem {
 	return nil
 }
 
+// FollowsEachStart reports whether what prestart plans reaches the kubelet that is about to start.
+func (w Wiring) FollowsEachStart() bool {
+	_, isMerged := w.Carrier.(*nodeConfig)
+	return !isMerged
+}
+
 // OutranksUserData reports whether what is written now would beat settings in user-data that is yet to be seen.
 func (w Wiring) OutranksUserData() bool {
-	_, isMerged := w.Carrier.(*nodeConfig)
-	return isMerged && w.Generator.Written.IsZero()
+	return !w.FollowsEachStart() && w.Generator.Written.IsZero()
 }
 
 // Files lists the files that a delivery may own on this host, each before those that name it.

@@ -23,8 +23,9 @@ type Input struct {
 	Root     rootfs.Root
 	Concerns []concern.Concern
 
-	Self     string      // nodeboot's own path on the host
-	BadFlags diag.Report // the host's own flags that the installed kubelet would exit on
+	Kubelet  layout.Request // what the run itself asks of the delivery, before the concerns add to it
+	Self     string         // nodeboot's own path on the host
+	BadFlags diag.Report    // the host's own flags that the installed kubelet would exit on
 	// Incomplete means that part of the configuration could not be read, so that nothing is known to be unwanted.
 	Incomplete bool
 	// Unwritable lists the files that an earlier try could not write.
@@ -126,10 +127,11 @@ func Make(in Input) Plan {
 func (p *planner) ask() {
 	in := p.in
 	var (
-		req      = concern.Requests{Request: layout.Request{Scope: in.Scope, Live: in.Live, Self: in.Self, Incomplete: in.Incomplete}}
+		req      = concern.Requests{Request: in.Kubelet}
 		readers  = make([]*rootfs.Reader, len(in.Concerns))
 		planners = make([]concern.Planner, len(in.Concerns))
 	)
+	req.Scope, req.Live, req.Self, req.Incomplete = in.Scope, in.Live, in.Self, in.Incomplete
 	for i, c := range in.Concerns {
 		if readers[i] = in.Root.Reader(); c.AtKubeletStart || in.Scope != resource.KubeletStart {
 			planners[i] = c.Probe(readers[i], in.Input, &req)

@@ -73,6 +73,9 @@ func TestDefaultNoFileFillsOnlyAGap(t *testing.T) {
 		"a pin that an import replaces": {want: "1048576", files: files{
 			runtimeConfig: "version = 2\nimports = ['a.toml']\n" + pinIn(cri), "/spec.json": spec, "/etc/containerd/a.toml": "[plugins." + cri + "]\nsandbox_image = 'x'",
 		}},
+		"a pin in a file that env's program names": {files: files{
+			packagedUnit: "[Service]\nExecStart=/usr/bin/env -u B A=b nice -n 5 containerd --config /x.toml", "/x.toml": pinIn("cri"), "/spec.json": spec,
+		}},
 		"the user's value wins": {files: files{adminDropIn: limit("4096")}, body: "containerd: {limits: {nofile: systemd}}", want: "1024:524288"},
 		"unmanaged":             {body: "containerd: {limits: {nofile: unmanaged}}"},
 	} {
@@ -135,5 +138,20 @@ func TestRefusalsNameTheFileInTheWay(t *testing.T) {
 		problems := planFor(t, 30, row.files, row.body).Problems.AtLeast(diag.Failure)
 		require.Len(t, problems, 1, want)
 		assert.Regexp(t, want, problems[0].Error())
+	}
+}
+
+func TestWarningsOfWhatWillNotLastOrArrive(t *testing.T) {
+	for want, row := range map[string]struct {
+		files files
+		body  string
+	}{
+		"/etc/sysctl.conf:1: .*value 60, and undoes 1": {files{"/etc/sysctl.conf": "vm.swappiness=60"}, "sysctls: {vm.swappiness: 1}"},
+		"through unix:///run/crio/crio.sock":           {files{extraArgs: "KUBELET_EXTRA_ARGS=--container-runtime-endpoint=unix:///run/crio/crio.sock"}, "containerd: {limits: {core: 0}}"},
+	} {
+		problems := planFor(t, 30, row.files, row.body).Problems
+		require.Len(t, problems, 1, want)
+		assert.Regexp(t, "^warning: .*"+want, problems[0].Error())
+		assert.Empty(t, planFor(t, 30, row.files, "").Problems, want)
 	}
 }

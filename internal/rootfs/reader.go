@@ -2,6 +2,7 @@ package rootfs
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,6 +59,19 @@ func (r *Reader) Bytes(name string) ([]byte, bool) {
 func (r *Reader) Text(name string) string {
 	data, _ := r.Bytes(name)
 	return strings.TrimPrefix(string(data), "\ufeff")
+}
+
+// Tail returns at most the last n bytes of a file.
+func (r *Reader) Tail(name string, n int64) string {
+	f, err := at(r.Root, "read", r.Root.Resolve, name, os.Open)
+	if !r.found(name, err) {
+		return ""
+	}
+	defer func() { _ = f.Close() }()
+	_, _ = f.Seek(-n, io.SeekEnd) // a shorter file is read from its start
+	data, err := io.ReadAll(io.LimitReader(f, n))
+	r.found(name, err)
+	return string(data)
 }
 
 // Value returns the content of a one-value file, as in /proc and /sys.

@@ -101,6 +101,13 @@ func (b *Bus) Restart(ctx context.Context, unit string) error {
 	})
 }
 
+// Stop stops a unit and waits for that.
+func (b *Bus) Stop(ctx context.Context, unit string) error {
+	return b.await(ctx, func(ctx context.Context, conn *sd.Conn, done chan<- string) (int, error) {
+		return conn.StopUnitContext(ctx, unit, jobMode, done)
+	})
+}
+
 // QueueRestart asks for a restart and does not wait, for callers that the unit is ordered after.
 func (b *Bus) QueueRestart(ctx context.Context, unit string) error {
 	return b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {

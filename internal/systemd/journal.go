@@ -7,8 +7,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/coreos/go-systemd/v22/journal"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
 )
+
+// Log writes one line to the journal as nodeboot. With no journal, it is lost.
+func (*Bus) Log(severity diag.Severity, message string) {
+	priority := [...]journal.Priority{diag.Note: journal.PriNotice, diag.Warning: journal.PriWarning, diag.Failure: journal.PriErr, diag.Invalid: journal.PriErr}
+	_ = journal.Send(message, priority[severity], map[string]string{"SYSLOG_IDENTIFIER": "nodeboot"})
+}
 
 // ExitReason returns the line in which a unit said why it exited, or "" if the journal has none since then.
 // It runs journalctl: the journal has no D-Bus interface, and its library needs cgo.
@@ -22,17 +33,24 @@ func (*Bus) ExitReason(ctx context.Context, unit string, since time.Time) string
 	return reasonIn(string(log))
 }
 
+var fatal = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^F\d{4} |^panic: |^Error: |^containerd: |^the kubelet is held back|level=fatal|"command failed"|Failed to (run kubelet|start ContainerManager|listen and serve|(validate|load) kubelet)`)
+})
+
+// FatalReason returns the text of a line with which a daemon exits, or "" for any other line.
+func FatalReason(line string) string {
+	if fatal().MatchString(line) {
+		return reasonIn(line)
+	}
+	return ""
+}
+
 // reasonIn picks the last of the gravest lines. A dying daemon goes on logging, and may print its usage or a stack.
 func reasonIn(log string) string {
 	const longest = 600
 	lines := strings.Split(strings.TrimSpace(log), "\n")
 	klogHeader := regexp.MustCompile(`^[IWEF]\d{4} [\d:.]+ +\d+ \S+\] `)
-	for _, pattern := range []string{
-		`^F\d{4} |^panic: |^Error: |^containerd: |level=fatal|"command failed"|Failed to (run kubelet|start ContainerManager|listen and serve|(validate|load) kubelet)`,
-		`^E\d{4} |level=error`,
-		`.`,
-	} {
-		grave := regexp.MustCompile(pattern)
+	for _, grave := range []*regexp.Regexp{fatal(), regexp.MustCompile(`^E\d{4} |level=error`), regexp.MustCompile(`.`)} {
 		for _, line := range slices.Backward(lines) {
 			if grave.MatchString(line) {
 				line = klogHeader.ReplaceAllString(line, "")

@@ -17,6 +17,7 @@ type Unit struct {
 	PID                              int       // of the main process, or 0
 	Started                          time.Time // of the latest main process; tells one run from the next
 	Restarts                         int       // by systemd, after exits
+	CountsRestarts                   bool      // it does from 235 on
 	Cgroup                           string
 	KillMode                         string
 	Limits                           rlimit.Set // as loaded, which a running process may predate
@@ -37,6 +38,11 @@ func (u Unit) Crashing() bool {
 	return u.ActiveState == "failed" || u.SubState == "auto-restart" || u.SubState == "auto-restart-queued"
 }
 
+// Changing reports whether the unit is in the middle of a start or a stop.
+func (u Unit) Changing() bool {
+	return (u.ActiveState == "activating" || u.ActiveState == "deactivating") && !u.Crashing()
+}
+
 // Unit reads the state of a service. One that does not exist has the LoadState "not-found".
 func (b *Bus) Unit(ctx context.Context, name string) (Unit, error) {
 	var p properties
@@ -48,19 +54,20 @@ func (b *Bus) Unit(ctx context.Context, name string) (Unit, error) {
 		return Unit{}, err
 	}
 	u := Unit{
-		Name:        name,
-		LoadState:   get[string](p, "LoadState"),
-		ActiveState: get[string](p, "ActiveState"),
-		SubState:    get[string](p, "SubState"),
-		PID:         int(get[uint32](p, "MainPID")),
-		Started:     time.UnixMicro(int64(get[uint64](p, "ExecMainStartTimestamp"))),
-		Restarts:    int(get[uint32](p, "NRestarts")),
-		Cgroup:      get[string](p, "ControlGroup"),
-		KillMode:    get[string](p, "KillMode"),
-		DropIns:     get[[]string](p, "DropInPaths"),
-		NeedsReload: get[bool](p, "NeedDaemonReload"),
-		Dependents:  slices.Concat(get[[]string](p, "RequiredBy"), get[[]string](p, "BoundBy"), get[[]string](p, "ConsistsOf")),
-		Limits:      rlimit.Set{},
+		Name:           name,
+		LoadState:      get[string](p, "LoadState"),
+		ActiveState:    get[string](p, "ActiveState"),
+		SubState:       get[string](p, "SubState"),
+		PID:            int(get[uint32](p, "MainPID")),
+		Started:        time.UnixMicro(int64(get[uint64](p, "ExecMainStartTimestamp"))),
+		Restarts:       int(get[uint32](p, "NRestarts")),
+		CountsRestarts: p["NRestarts"] != nil,
+		Cgroup:         get[string](p, "ControlGroup"),
+		KillMode:       get[string](p, "KillMode"),
+		DropIns:        get[[]string](p, "DropInPaths"),
+		NeedsReload:    get[bool](p, "NeedDaemonReload"),
+		Dependents:     slices.Concat(get[[]string](p, "RequiredBy"), get[[]string](p, "BoundBy"), get[[]string](p, "ConsistsOf")),
+		Limits:         rlimit.Set{},
 	}
 	for _, r := range rlimit.Resources() {
 		hard := get[uint64](p, r.Directive())

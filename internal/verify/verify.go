@@ -42,6 +42,7 @@ func Run(s Subject) (results []check.Result) {
 		if s.Live != nil || c.ID == "files" {
 			result = s.run(c)
 		}
+		result.Final = result.Final || c.ID == "boot" // how this boot went is settled
 		result.ID, result.Gates, result.Unit = c.ID, c.Gates, c.Unit
 		results = append(results, result)
 	}

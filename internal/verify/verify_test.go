@@ -55,6 +55,13 @@ func TestEachFaultIsNamed(t *testing.T) {
 		}},
 		{"kubelet.config", check.Fail, "without the planned arguments", func(n node) { n.Write("/proc/104/environ", "") }},
 		{"kubelet.config", check.Fail, "keeps exiting", func(n node) { n.Units[hosttest.Kubelet].PID, n.Units[hosttest.Kubelet].SubState = 0, "auto-restart" }},
+		{"kubelet.config", check.Fail, "keeps exiting: found poison", func(n node) {
+			n.Units[hosttest.Kubelet].Restarts, n.Login.Inhibitors = 3, nil
+			n.Units[hosttest.Kubelet].Started = time.Now()
+		}},
+		{"kubelet.config", check.Fail, "keeps exiting: found", func(n node) {
+			*n.Units[hosttest.Kubelet] = systemd.Unit{Name: hosttest.Kubelet, LoadState: "loaded", ActiveState: "activating", SubState: "start-pre", Restarts: 3}
+		}},
 		{"kubelet.inhibitor", check.Pending, "not taken its shutdown lock yet", func(n node) { n.Login.Inhibitors = nil }},
 		{"kubelet.inhibitor", check.Fail, "holds no shutdown lock", func(n node) { n.Login.Inhibitors[0].PID = 7; time.Sleep(time.Hour) }},
 		{"kubelet.inhibitor", check.Fail, "holds no shutdown lock", func(n node) { n.Login.Inhibitors[0].Mode = "block"; time.Sleep(time.Hour) }},

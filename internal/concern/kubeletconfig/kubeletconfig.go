@@ -4,6 +4,7 @@ package kubeletconfig
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/concern"
@@ -52,6 +53,7 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	entries := entriesOf(in.Settings)
 	req.Asked = req.Asked || len(entries) > 0
 	entries, problems := protectKernel(r, in, req, entries)
+	problems.Add(warnIfRegistered(r, in, entries)...)
 	req.Kubelet = append(req.Kubelet, entries...)
 
 	return func(d layout.Delivery) (want concern.Want) {
@@ -98,13 +100,15 @@ func Explain(d layout.Delivery, wanted func(key string) bool) (settings config.S
 
 // NotUp returns the result of a check on a kubelet that cannot be checked yet, and whether this is one.
 func NotUp(live *host.Live, d layout.Delivery) (check.Result, bool) {
-	switch {
+	switch reason, exits := live.KubeletExit(); {
 	case d.Err != nil:
 		return check.Failed(diag.Report{diag.From(d.Err, diag.Unreadable)}), true
 	case d.Carrier == nil:
 		return check.Is(check.Skip, "no kubelet is installed"), true
 	case d.Kubelet.Awaits != "" && !live.Kubelet.HoldsLock:
 		return check.Is(check.Pending, "the kubelet waits to be joined: %s is not there yet", d.Kubelet.Awaits).Fixf("join the node; nodeboot follows by itself"), true
+	case exits:
+		return keepsExiting(d, reason), true
 	case !live.Kubelet.Running():
 		return check.Down(live.Kubelet.Unit), true
 	case d.RuntimeDown:
@@ -113,6 +117,29 @@ func NotUp(live *host.Live, d layout.Delivery) (check.Result, bool) {
 		return d.Generator.Awaited("the kubelet's files"), true
 	}
 	return check.Result{}, false
+}
+
+func keepsExiting(d layout.Delivery, reason string) check.Result {
+	message, named := d.KubeletUnit+" keeps exiting", kubelet.Named(d.Entries, reason)
+	if reason != "" {
+		message += ": " + kubelet.Redact(d.Entries, reason)
+	}
+	for _, e := range d.Entries {
+		if slices.Contains(named, e.Key) {
+			message += fmt.Sprintf("\nthat may be about %s at %s", e.Name(), e.Place)
+		}
+	}
+	result := check.Is(check.Fail, "%s", message).Fixf("see why with: journalctl -u %s", d.KubeletUnit)
+	result.Verdict = "the node has no kubelet, since " + strings.ReplaceAll(message, "\n", "; ")
+	return result
+}
+
+// healed is the result for a kubelet that runs, but without settings that it exited with.
+func healed(d layout.Delivery) check.Result {
+	result := check.Failed(d.Withheld)
+	result.Final = true
+	result.Verdict = "the kubelet runs with all of nodeboot's settings but these: " + strings.Join(d.Withheld.Causes(), "; ")
+	return result
 }
 
 func checkRunning(s concern.Subject, live *host.Live, d layout.Delivery) check.Result {
@@ -125,6 +152,8 @@ func checkRunning(s concern.Subject, live *host.Live, d layout.Delivery) check.R
 		return result
 	case s.KubeletOutdated != "":
 		return check.Is(check.Fail, "the kubelet needs a restart: %s", s.KubeletOutdated).Fixf(check.RunApply)
+	case len(d.Withheld) > 0:
+		return healed(d)
 	case len(d.Fields)+len(d.Args) == 0:
 		return check.Is(check.Pass, "kubelet %s runs with the host's own settings", d.Kubelet.Version)
 	}

@@ -101,6 +101,15 @@ func checkSettings(c *concern.Checker) {
 		c.Problems.Add(diag.Newf(diag.Warning, "nofile-infinity", s.Origin, "%s: infinity means %s, and programs that size tables by the soft limit can run out of memory", s.Key, meaning).
 			Fixf("Write high, or a number."))
 	}
+	const huge, few = 1 << 24, 1 << 16
+	if limit.Soft >= huge && limit.Soft != rlimit.Infinity {
+		c.Problems.Add(diag.Newf(diag.Warning, "nofile-huge", s.Origin, "%s: programs that size tables by a soft limit of %s can run out of memory", s.Key, limit.Soft).
+			Fixf("Write high, or keep the soft limit at 1048576 and raise only the hard one."))
+	}
+	if nproc, s, ok := config.Get[value](c.Settings, key(rlimit.NProc)); ok && !nproc.Unmanaged && nproc.Soft < few {
+		c.Problems.Add(diag.Newf(diag.Warning, "low-nproc", s.Origin, "%s: this counts the threads of a user across the whole host, so all pods with one uid share these %s", s.Key, nproc.Soft).
+			Fixf("To limit each pod, set kubelet.config.podPidsLimit instead."))
+	}
 	text, ceiling, _ := config.Get[config.Text](c.Settings, sysctls.Key(nrOpen))
 	if n, err := parseAmount(rlimit.NoFile, string(text)); ok && err == nil && n < limit.Hard && limit.Hard != rlimit.Infinity {
 		c.Withhold(ceiling.Key, diag.Newf(diag.Invalid, "sysctl-conflict", ceiling.Origin, "%s: %s is below the hard nofile limit of %s from %s", ceiling.Key, n, limit.Hard, s.Origin).

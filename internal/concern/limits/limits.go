@@ -27,9 +27,10 @@ func Concern() concern.Concern {
 // decision is the limits that nodeboot sets, beside the facts that they come from.
 type decision struct {
 	facts
-	goal rlimit.Set // that nodeboot sets
-	now  rlimit.Set // that a new container gets before the plan is carried out
-	want concern.Want
+	goal  rlimit.Set      // that nodeboot sets
+	now   rlimit.Set      // that a new container gets before the plan is carried out
+	asked config.Settings // those of goal that a document gives
+	want  concern.Want
 }
 
 func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
@@ -72,6 +73,9 @@ func (d *decision) choose(settings config.Settings) {
 		if got := d.received(r, asked.Limit); got != asked.Limit {
 			d.want.Problems.Add(diag.Newf(diag.Warning, "soft-limit-raised", s.Origin, "%s: containers will get %s and not %s, because %s", s.Key, got, asked.Limit, raisedSoftCause).
 				Fixf("Use a newer build of containerd and runc, or pin the limit in a base runtime spec."))
+		}
+		if s.Origin != config.Default {
+			d.asked = append(d.asked, s)
 		}
 		d.goal[r], d.want.Settings = asked.Limit, append(d.want.Settings, s.Over(value{Limit: baseline}, place))
 	}
@@ -176,6 +180,13 @@ func (d *decision) plan(delivery layout.Delivery, reverting bool) concern.Want {
 	}
 	if reverting && want.Outdated[unit] != "" {
 		want.Problems.Add(diag.Newf(diag.Note, "limits-kept", diag.Place{}, "running containers keep their limits until their pods are recreated"))
+	}
+	endpoint, _ := delivery.Setup.Lookup("containerRuntimeEndpoint")
+	for _, s := range d.asked {
+		if !layout.IsContainerd(endpoint) {
+			want.Problems.Add(diag.Newf(diag.Warning, "other-runtime", s.Origin, "%s: the kubelet starts its pods through %s (%s), so no pod gets containerd's limit", s.Key, endpoint.Shown(), endpoint.Place).
+				Fixf("Set the limit in that runtime's own configuration."))
+		}
 	}
 	want.Summary, want.Checks = d.summary(), d.checks(delivery)
 	return want

@@ -133,6 +133,10 @@ func checkSettings(c *concern.Checker) {
 	case version < prioritySince && asked.periods.ByPriority != nil:
 		tooOld("shutdown.byPodPriority", prioritySince, "Use gracePeriod and criticalPodsGracePeriod, or upgrade the kubelet.")
 	}
+	if p := asked.periods; p.Critical > 0 && p.Critical == p.Total {
+		c.Problems.Add(diag.Newf(diag.Warning, "critical-is-total", s.Origin, "shutdown: the critical period takes the whole %s, so other pods get no time to stop", delay(p.Total)).
+			Fixf("The critical period is part of the total. For %s each, set the total to %s.", delay(p.Total), delay(2*p.Total)))
+	}
 	if most, s, ok := config.Get[delay](c.Settings, keyDelay); ok && time.Duration(most) < asked.periods.Need() {
 		c.Withhold(keyDelay, tooShort(s, asked.periods.Need()))
 	}

@@ -22,6 +22,9 @@ import (
 // DropIn is nodeboot's file of sysctls.
 const DropIn = "/etc/sysctl.d/" + host.OwnName
 
+// legacyFile is read last by "sysctl --system", and alone by "sysctl -p".
+const legacyFile = "/etc/sysctl.conf"
+
 // Concern returns the concern.
 func Concern() concern.Concern {
 	return concern.Concern{Keys: keys, Probe: probe, Owns: []string{DropIn, "/proc/sys/"}}
@@ -39,6 +42,7 @@ func (a AtLeast) String() string { return strconv.FormatUint(a.Need, 10) }
 // facts is what the host says of kernel parameters.
 type facts struct {
 	baseline map[state.Param]line   // the winning line of the other files
+	legacy   map[state.Param]line   // of legacyFile
 	ours     map[state.Param]line   // of nodeboot's present file
 	kernel   map[state.Param]string // the wanted ones that the tree's /proc has
 	live     bool
@@ -51,7 +55,7 @@ type line struct {
 }
 
 func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
-	f := facts{map[state.Param]line{}, map[state.Param]line{}, map[state.Param]string{}, in.Live != nil}
+	f := facts{map[state.Param]line{}, map[state.Param]line{}, map[state.Param]line{}, map[state.Param]string{}, in.Live != nil}
 	if !in.Reverting() {
 		f.readFiles(r)
 	}
@@ -78,10 +82,13 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 }
 
 func (f facts) readFiles(r *rootfs.Reader) {
-	for _, file := range host.DropIns(r, host.SearchPath("sysctl.d")) {
+	for _, file := range append(host.DropIns(r, host.SearchPath("sysctl.d")), legacyFile) {
 		into := f.baseline
-		if file == DropIn {
+		switch file {
+		case DropIn:
 			into = f.ours
+		case legacyFile:
+			into = f.legacy
 		}
 		for i, text := range strings.Split(r.Text(file), "\n") {
 			key, value, isAssignment := strings.Cut(text, "=")
@@ -113,6 +120,10 @@ func (f facts) plan(wanted map[state.Param]config.Setting) (want concern.Want) {
 		value := s.Value.String()
 		if theirs.place.Source != "" && host.Outranks(theirs.place.Source) && theirs.value != value {
 			want.Problems.Add(resource.Outranked(s.Key, value, theirs.place, theirs.value))
+		}
+		if legacy, ok := f.legacy[name]; ok && legacy.value != value {
+			want.Problems.Add(diag.Newf(diag.Warning, "sysctl-conf", legacy.place, "this gives %s the value %s, and undoes %s whenever someone runs \"sysctl -p\" or \"sysctl --system\"", name, legacy.value, value).
+				Fixf("Remove that line."))
 		}
 		if _, known := f.kernel[name]; known {
 			want.Values = append(want.Values, resource.Value{Param: name, Want: value})

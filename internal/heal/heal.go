@@ -1,0 +1,77 @@
+// Package heal finds the settings that make a kubelet exit, by starting it without some of them.
+package heal
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+)
+
+// Trial starts the kubelet without these keys. It returns why the kubelet exited, or "" if it is up.
+type Trial func(without []string) (reason string, err error)
+
+// batches bounds the trials that go by no clue, so that a search ends within about a minute.
+const batches = 5
+
+// Search returns each key that the kubelet exits with, and the reason that it gave. There are none if it fails for reasons of its own.
+//
+// It withholds little at a time, since a kubelet that does start acts on what it has.
+// A key is blamed only if the kubelet was seen to run without it, and then to exit with it again.
+func Search(entries []kubelet.Entry, reason string, try Trial) (guilty map[string]string, err error) {
+	others := kubelet.Dispensable(entries)
+	queue := [][]string{kubelet.Named(entries, reason)}
+	queue = slices.AppendSeq(queue, slices.Chunk(others, len(others)/(batches+1)+1))
+	queue = append(queue, others)
+
+	var without []string
+	for tried := map[string]bool{"": true}; len(queue) > 0; {
+		next := slices.Compact(slices.Sorted(slices.Values(slices.Concat(without, queue[0]))))
+		if queue = queue[1:]; tried[strings.Join(next, " ")] {
+			continue
+		}
+		tried[strings.Join(next, " ")] = true
+		switch now, err := try(next); {
+		case err != nil:
+			return nil, err
+		case now == "":
+			n := narrowing{try: try, without: next, guilty: map[string]string{}}
+			return n.guilty, n.giveBack(next)
+		case Gist(now) != Gist(reason): // it got past one fault, to the next
+			without, reason = next, now
+			queue = slices.Insert(queue, 0, kubelet.Named(entries, reason))
+		}
+	}
+	return nil, nil
+}
+
+// Gist is a reason without its times, addresses and other numbers, which differ from one run to the next.
+func Gist(reason string) string {
+	return regexp.MustCompile(`0x[0-9a-f]+|\d+`).ReplaceAllString(reason, "")
+}
+
+// narrowing gives back all that the kubelet can run with.
+type narrowing struct {
+	try     Trial
+	without []string // the kubelet runs without these
+	guilty  map[string]string
+}
+
+func (n *narrowing) giveBack(keys []string) error {
+	rest := slices.DeleteFunc(slices.Clone(n.without), func(key string) bool { return slices.Contains(keys, key) })
+	switch reason, err := n.try(rest); {
+	case err != nil:
+		return err
+	case reason == "":
+		n.without = rest
+	case len(keys) == 1:
+		n.guilty[keys[0]] = reason
+	default:
+		if err := n.giveBack(keys[:len(keys)/2]); err != nil {
+			return err
+		}
+		return n.giveBack(keys[len(keys)/2:])
+	}
+	return nil
+}

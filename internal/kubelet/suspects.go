@@ -1,0 +1,79 @@
+package kubelet
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/secret"
+)
+
+// Name is what a message calls the entry.
+func (e Entry) Name() string { return e.name() }
+
+// indispensable lists how the keys start that a kubelet must not be tried without on a mere guess.
+var indispensable = []string{
+	// A node registers once, with what it has then.
+	"--node-labels", "registerWithTaints", "registerNode", "--hostname-override", "--node-ip", "providerID", "--cloud-provider",
+	"--kubeconfig", "--bootstrap-kubeconfig", "--root-dir", "--cert-dir", "containerRuntimeEndpoint", "staticPod",
+	// Without these, a kubelet can reject or recreate the pods that are running.
+	"maxPods", "podsPerCore", "allowedUnsafeSysctls", "featureGates", "cgroupDriver", "cgroupRoot", "cgroupsPerQOS",
+	"cpuManagerPolicy", "memoryManagerPolicy", "topologyManagerPolicy",
+	// Without these, it can be open to anyone.
+	"authentication", "authorization", "readOnlyPort", "address",
+	"shutdownGracePeriod",
+}
+
+// Dispensable returns the keys that a kubelet can run without for a moment, at no harm to its node or its pods.
+func Dispensable(entries []Entry) (keys []string) {
+	for _, e := range entries {
+		if !slices.ContainsFunc(indispensable, func(start string) bool { return strings.HasPrefix(e.Key, start) }) {
+			keys = append(keys, e.Key)
+		}
+	}
+	return keys
+}
+
+// Named returns the keys that a kubelet's message speaks of: by the first two words of a name, or by a word of the value.
+func Named(entries []Entry, message string) (keys []string) {
+	var (
+		words  = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z]+`)
+		squash = func(parts []string) string { return strings.ToLower(strings.Join(parts, "")) }
+		text   = squash(words.FindAllString(message, -1))
+		tokens = regexp.MustCompile(`[\w./-]*[./_-][\w./-]{5,}`) // paths, addresses and the like; no plain word or small number
+	)
+	for _, e := range entries {
+		name := words.FindAllString(strings.TrimPrefix(e.Key, keyGates+"."), -1)
+		if !under(e.Key, keyGates) {
+			name = name[:min(len(name), 2)]
+		}
+		byName := len(squash(name)) > 5 && strings.Contains(text, squash(name)) && !strings.HasPrefix(e.Key, "containerRuntime")
+		if byName || slices.ContainsFunc(tokens.FindAllString(string(e.Value), -1), func(token string) bool { return strings.Contains(message, token) }) {
+			keys = append(keys, e.Key)
+		}
+	}
+	return keys
+}
+
+// Redact hides a kubelet's message if it may quote a credential.
+func Redact(entries []Entry, message string) string {
+	if secret.InValue(message) || len(Named(filter(entries, Entry.Secret), message)) > 0 {
+		return secret.Masked
+	}
+	return message
+}
+
+// WithTaint returns the wanted entries with one more taint, beside those that they or the host give.
+func (s Setup) WithTaint(want []Entry, taint string, place diag.Place) []Entry {
+	const key = "registerWithTaints"
+	present, found := s.Lookup(key)
+	if i := slices.IndexFunc(want, func(e Entry) bool { return e.Key == key }); i >= 0 {
+		present, found = want[i], true
+	}
+	if args := IdentityArgs([]Entry{present}); found && len(args) > 0 && args[0].Value != "" {
+		taint = args[0].Value + "," + taint
+	}
+	others := filter(want, func(e Entry) bool { return e.Key != key })
+	return append(others, Entries([]Arg{{Name: "register-with-taints", Value: taint, Place: place}})...)
+}
