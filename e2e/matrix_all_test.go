@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -42,10 +43,12 @@ func TestEverySuiteAndKubelet(t *testing.T) {
 	}
 }
 
+var bootCount = flag.Int("boots", 20, "how often TestTheLockIsHeldOnEveryBoot boots its guest")
+
 // TestTheLockIsHeldOnEveryBoot looks for races between logind, boot, prestart and the kubelet.
 func TestTheLockIsHeldOnEveryBoot(t *testing.T) {
 	t.Parallel()
-	const boots = 20
+	boots := *bootCount
 	files := bootImage(t)
 	delete(files, "/etc/kubernetes/manifests/first.yaml") // a pod would only slow each power-off
 	g := guest.Boot(t, guest.Options{Files: files})

@@ -140,7 +140,7 @@ func (h *healer) search(ctx context.Context, entries []kubelet.Entry, reason, fa
 	guilty, err := heal.Search(entries, reason, func(without []string) (string, error) {
 		reasons := map[string]string{}
 		for _, key := range without {
-			reasons[key] = ""
+			reasons[key] = "(this is a trial)"
 		}
 		h.Progress("starting the kubelet without: %s", cmp.Or(strings.Join(without, ", "), "nothing"))
 		reason, err := h.start(ctx, withholding(reasons))

@@ -27,7 +27,7 @@ func Search(entries []kubelet.Entry, reason string, try Trial) (guilty map[strin
 
 	var without []string
 	for tried := map[string]bool{"": true}; len(queue) > 0; {
-		next := slices.Compact(slices.Sorted(slices.Values(slices.Concat(without, queue[0]))))
+		next := slices.Compact(slices.Sorted(slices.Values(kubelet.WithPartners(entries, slices.Concat(without, queue[0])))))
 		if queue = queue[1:]; tried[strings.Join(next, " ")] {
 			continue
 		}

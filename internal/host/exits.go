@@ -16,7 +16,11 @@ func kubeletExit(ctx context.Context, r *rootfs.Reader, bus Systemd, l *Live, lo
 	switch young := l.Now.Sub(k.Started) < startup; {
 	case k.HoldsLock:
 	case k.Crashing(), k.Restarts > 0 && (k.ActiveState == "activating" && !k.Running() || k.Running() && young):
-		return bus.ExitReason(ctx, k.Name, k.Started.Add(-2*time.Minute)), true
+		last := k.Started
+		if last.Unix() == 0 { // its last start did not get as far as a process
+			last = l.Now
+		}
+		return bus.ExitReason(ctx, k.Name, last.Add(-2*time.Minute)), true
 	case k.Running():
 		reason = LoggedExit(r, log, l.Now.Add(-min(startup, l.Now.Sub(k.Started))))
 	}

@@ -56,6 +56,18 @@ func Named(entries []Entry, message string) (keys []string) {
 	return keys
 }
 
+// WithPartners adds the other half of a certificate and its key, since a kubelet exits on either one alone.
+func WithPartners(entries []Entry, keys []string) []string {
+	pair := []string{"tlsCertFile", "tlsPrivateKeyFile"}
+	if !slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(pair, key) }) {
+		return keys
+	}
+	for _, e := range filter(entries, func(e Entry) bool { return slices.Contains(pair, e.Key) }) {
+		keys = append(keys, e.Key)
+	}
+	return keys
+}
+
 // Redact hides a kubelet's message if it may quote a credential.
 func Redact(entries []Entry, message string) string {
 	if secret.InValue(message) || len(Named(filter(entries, Entry.Secret), message)) > 0 {
