@@ -3,14 +3,17 @@
 package e2e
 
 import (
-	"fmt"
-	"strings"
-	"testing"
+"fmt"
+"strings"
+"testing"
+"regexp"
 
-	"github.com/stretchr/testify/assert"
+"github.com/stretchr/testify/assert"
 
-	"github.com/nodeboot/nodeboot/e2e/guest"
+"github.com/nodeboot/nodeboot/e2e/guest"
+"github.com/nodeboot/nodeboot/internal/manual"
 )
+
 
 // The kubelet exits on a certificate that is not there, which validate cannot know.
 const fatalSettings = `kubelet:
@@ -38,11 +41,13 @@ func TestANodeThatNobodyWatches(t *testing.T) {
 	g.Step("a first boot heals itself, and with onFailure: taint says so to the cluster", func(t *testing.T) {
 		assertRunsWithTheRest(t)
 		g.WaitUntil("systemctl -q is-failed nodeboot-verify")
-		assert.Regexp(t, `verdict: the kubelet runs with all .* user-data:\d+: kubelet.config.tlsCertFile is withheld.*missing`, g.Console())
+		verdict := strings.TrimSuffix(manual.Example(t, "failures.md", "verdict:"), "...
+")
+		assert.Regexp(t, regexp.QuoteMeta(verdict)+".*/etc/missing", g.Console())
 		assert.LessOrEqual(t, strings.Count(g.Console(), "waiting for kubelet.config"), 1)
 		log := g.Sh("journalctl -b -q -o short-monotonic -t nodeboot")
 		assert.Contains(t, log, "tlsCertFile is withheld")
-		t.Log(g.Sh("journalctl -b -q -o short-monotonic -u kubelet -u nodeboot-heal | grep -E 'Started|Main process|withheld,|without:'"))
+		t.Log(g.Sh("journalctl -b -q -o short-monotonic -u kubelet -u nodeboot-heal | grep -E 'Started kubelet.service|Main process|without:'"))
 	})
 
 	g.Step("the finding outlives a reboot", func(t *testing.T) {

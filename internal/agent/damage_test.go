@@ -208,7 +208,7 @@ func TestFilesOfANewerFormatAreUntouched(t *testing.T) {
 		n.start()
 		n.Apply(t.Context(), agent.Request{})
 		assert.Equal(t, []string{state.Newer}, errorIDs(n.Revert(t.Context(), false)), path)
-		assert.Equal(t, newer, n.Read(path), path) //nolint:testifylint // the very bytes must stay
+		assert.Equal(t, newer, n.Read(path), path)
 	}
 }
 

@@ -69,7 +69,7 @@ func (s *survey) configure(ctx context.Context) {
 	checker := concern.Checker{Settings: settings, Host: s.Root.Reader()}
 	checker.Target, checker.Problems = s.findKubelet(ctx, settings)
 	checker.Run(s.Concerns)
-	s.in.Settings, s.withheld, s.problems = checker.Settings, checker.FromKubelet, append(problems, checker.Problems...)
+	s.in.Settings, s.withheld, s.problems = checker.Settings, checker.FromKubelet, slices.Concat(problems, checker.Problems)
 	s.in.BadFlags = badFlags(checker.Target, s.in.Wiring.Kubelet.Args)
 }
 

@@ -39,17 +39,18 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 func (t Target) Watch(ctx context.Context, job Job, restart bool) (reason string, err error) {
 	r := &run{Target: t, Job: job}
 	name, wantLock := job.Live.Kubelet.Name, job.Plan.NeedsLock && job.Live.LogindErr == nil
-	if !restart {
+	switch {
+	case !restart:
 		// Its prestart may still be running.
 		wait.Until(ctx, 500*time.Millisecond, func() bool {
 			unit, err := t.Services.Unit(ctx, name)
 			return err == nil && (unit.Running() || !unit.Changing())
 		})
 		err = r.watch(ctx, name, job.Live.Now.Add(-10*time.Second), wantLock)
-	} else if !r.shuttingDown(ctx) {
+	case r.shuttingDown(ctx):
+		return "", ErrStopped
+	default:
 		err = r.restart(ctx, name, wantLock)
-	} else {
-		err = errors.New("the node is shutting down")
 	}
 	exit, exited := errors.AsType[harm](err)
 	if !exited {
@@ -61,7 +62,7 @@ func (t Target) Watch(ctx context.Context, job Job, restart bool) (reason string
 	return cmp.Or(exit.reason, "it gave no reason"), nil
 }
 
-// ErrStopped means that someone has stopped the unit, which is no exit of its own.
+// ErrStopped means that someone has stopped the unit or the node, which is no exit of its own.
 var ErrStopped = errors.New("the kubelet was stopped")
 
 // Settle waits a while for the units' starts and stops to end. A plan takes a unit that is between two runs for a stopped one.

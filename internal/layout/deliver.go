@@ -162,7 +162,7 @@ func (d *Delivery) route(req Request) {
 		d.Files.Problems.Add(skipped)
 	default:
 		routed, problems := d.Kubelet.Deliver(entries, d.MergedFile != "")
-		d.Fields, d.Args, d.Files.Problems = routed.Fields, routed.Args, append(problems, d.Withheld.AtMost(diag.Warning)...)
+		d.Fields, d.Args, d.Files.Problems = routed.Fields, routed.Args, slices.Concat(problems, d.Withheld.AtMost(diag.Warning))
 		d.refuseLaterFields()
 	}
 }
