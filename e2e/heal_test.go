@@ -3,17 +3,16 @@
 package e2e
 
 import (
-"fmt"
-"strings"
-"testing"
-"regexp"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
 
-"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/assert"
 
-"github.com/nodeboot/nodeboot/e2e/guest"
-"github.com/nodeboot/nodeboot/internal/manual"
+	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/internal/manual"
 )
-
 
 // The kubelet exits on a certificate that is not there, which validate cannot know.
 const fatalSettings = `kubelet:
@@ -41,8 +40,7 @@ func TestANodeThatNobodyWatches(t *testing.T) {
 	g.Step("a first boot heals itself, and with onFailure: taint says so to the cluster", func(t *testing.T) {
 		assertRunsWithTheRest(t)
 		g.WaitUntil("systemctl -q is-failed nodeboot-verify")
-		verdict := strings.TrimSuffix(manual.Example(t, "failures.md", "verdict:"), "...
-")
+		verdict := strings.TrimSuffix(manual.Example(t, "failures.md", "verdict:"), "...\n")
 		assert.Regexp(t, regexp.QuoteMeta(verdict)+".*/etc/missing", g.Console())
 		assert.LessOrEqual(t, strings.Count(g.Console(), "waiting for kubelet.config"), 1)
 		log := g.Sh("journalctl -b -q -o short-monotonic -t nodeboot")

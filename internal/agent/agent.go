@@ -71,17 +71,12 @@ func failed(problems diag.Report, err error) Outcome {
 	return refused(append(problems, problemOf(err)))
 }
 
-// takeOver prepares the live host for a run that a person has started. It ends a healing, which would hold the lock,
-// and lets a restart finish that an earlier run has begun.
-func (a Agent) takeOver(ctx context.Context) {
-	if a.Bus == nil {
-		return
+// settle lets a restart finish that an earlier run has begun. A boot must not, since those services wait for it.
+func (a Agent) settle(ctx context.Context) {
+	if a.stopHealer(ctx); a.Bus != nil {
+		where := layout.Detect(a.Root.Reader(), "").Where
+		a.target().Settle(ctx, where.RuntimeUnit, where.KubeletUnit)
 	}
-	if healer, err := a.Bus.Unit(ctx, HealUnit); err == nil && healer.Running() {
-		_ = a.Bus.Stop(ctx, HealUnit) // if it goes on, the lock says so
-	}
-	where := layout.Detect(a.Root.Reader(), "").Where
-	a.target().Settle(ctx, where.RuntimeUnit, where.KubeletUnit)
 }
 
 // exclusively runs work under the lock, after rolling back whatever a crash left half done.
@@ -114,6 +109,7 @@ func (a Agent) lock(ctx context.Context) (lock io.Closer, err error) {
 	if tried() {
 		return lock, err
 	}
+	a.stopHealer(ctx)
 	if a.Progress("waiting for another nodeboot to finish"); wait.Until(ctx, 100*time.Millisecond, tried) {
 		return lock, err
 	}

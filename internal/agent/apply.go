@@ -14,7 +14,7 @@ import (
 // Apply carries out the plan and proves it. It returns the checks too, if it got as far as those.
 func (a Agent) Apply(ctx context.Context, req Request) (Outcome, []check.Result) {
 	var checks []check.Result
-	a.takeOver(ctx)
+	a.settle(ctx)
 	outcome := a.exclusively(ctx, func() Outcome {
 		s, o := a.planRequest(ctx, req)
 		if !o.Problems.Failed() {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -62,6 +63,16 @@ func (s *survey) startHealer(ctx context.Context, p plan.Plan) error {
 	return s.Bus.Spawn(ctx, HealUnit, "Find the settings that the kubelet exits on", []string{s.in.Self, "heal"})
 }
 
+// stopHealer ends a search, which would hold the lock against a run with newer settings.
+func (a Agent) stopHealer(ctx context.Context) {
+	if a.Bus == nil {
+		return
+	}
+	if healer, err := a.Bus.Unit(ctx, HealUnit); err == nil && healer.Running() && healer.PID != os.Getpid() {
+		_ = a.Bus.Stop(ctx, HealUnit) // if it goes on, the lock says so
+	}
+}
+
 // healer is one search for the settings that a kubelet exits on.
 type healer struct {
 	*survey
@@ -116,7 +127,9 @@ func (h *healer) watch(ctx context.Context, p plan.Plan, restart bool) (reason s
 	defer cancel()
 	reason, err = h.target().Watch(trial, apply.Job{Plan: p, Live: live}, restart)
 	if trial.Err() != nil && ctx.Err() == nil {
-		return "", nil
+		if unit, asked := h.Bus.Unit(ctx, live.Kubelet.Name); asked == nil && unit.Running() {
+			return "", nil
+		}
 	}
 	if w := h.in.Wiring; reason != "" && w.RuntimeUnit != w.KubeletUnit {
 		if runtime, err := h.Bus.Unit(ctx, w.RuntimeUnit); err != nil || runtime.Loaded() && runtime.ActiveState != "active" {

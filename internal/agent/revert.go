@@ -24,7 +24,7 @@ func (a Agent) Revert(ctx context.Context, dryRun bool) Outcome {
 		_, outcome := a.planRevert(ctx)
 		return outcome
 	}
-	a.takeOver(ctx)
+	a.settle(ctx)
 	return a.exclusively(ctx, func() Outcome {
 		live, o := a.planRevert(ctx)
 		if o.Problems.Failed() {
