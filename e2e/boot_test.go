@@ -64,10 +64,7 @@ func firstBootStory(t *testing.T) *guest.Guest {
 		assertCameUpWith(t, g, 40000, imagePeriod)
 		const place = "user-data part 1 (part1):4"
 		assert.Contains(t, g.Console(), place)
-		for _, check := range g.Verify().Checks {
-			isAboutInput := check.ID == "boot" || check.ID == "files"
-			assert.Equal(t, isAboutInput, check.Status == "fail" && strings.Contains(check.Message, place), "%+v", check)
-		}
+		assertOnlyBootFails(t, g, place)
 	})
 	return g
 }

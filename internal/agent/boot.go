@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/source"
@@ -90,9 +91,10 @@ func (s *survey) boot(ctx context.Context, instance state.Instance, fresh *layer
 		problems.Add(problemOf(err)) // the files are still worth writing: prestart and the next boot go by them
 	}
 	s.program.Remember(s.Root)
-	// An outage costs no setting where the last good user-data stands in.
+	// An outage costs no setting where the instance's user-data is known from before.
 	lost := slices.Clone(problems)
-	if len(fresh.docs) == 0 && !fresh.problems.Has(diag.Invalid) && len(s.lastGood(userData)) > 0 {
+	known := len(s.lastGood(userData)) > 0 || stored != nil && stored.ID != "" && stored.ID == instance.ID && !stored.Flawed
+	if len(fresh.docs) == 0 && !fresh.problems.Has(diag.Invalid) && known {
 		lost = without(lost, fresh.problems)
 	}
 	noted := s.noteBootFailures(lost)
@@ -110,8 +112,9 @@ func (s *survey) boot(ctx context.Context, instance state.Instance, fresh *layer
 // chooseUserData configures with the fresh user-data, or with the instance's own where that is better, and notes which.
 func (s *survey) chooseUserData(ctx context.Context, fresh *layer) diag.Report {
 	var problems diag.Report
-	if s.layers[userData] = fresh; len(fresh.docs) == 0 && fresh.problems.Failed() {
-		s.layers[userData], problems = &layer{docs: s.instance.Documents}, fresh.problems
+	fresh.decode(ctx, &s.decoder)
+	if s.layers[userData] = fresh; fresh.problems.Failed() && len(config.Merge(fresh.decoded)) == 0 {
+		s.layers[userData], problems = &layer{docs: s.instance.Documents, excused: s.instance.Flawed}, fresh.problems
 	} else if i := slices.IndexFunc(s.faults, func(p diag.Problem) bool { return p.Place.Source == state.InstancePath }); i >= 0 {
 		s.userDataLost = false
 		if s.faults[i].ID == state.Damaged {
@@ -124,10 +127,12 @@ func (s *survey) chooseUserData(ctx context.Context, fresh *layer) diag.Report {
 	used, goingOn := s.layers[userData], func(id, with string) {
 		problems.Add(diag.Newf(diag.Warning, id, diag.Place{}, "going on with %s", with))
 	}
-	if passed := used.passed(s.problems); used == fresh && (passed || !slices.Equal(fresh.docs, s.instance.Documents)) {
-		s.instance.Documents, s.instance.Flawed = fresh.docs, !passed
+	if used == fresh && (s.instance.Flawed || !slices.Equal(fresh.docs, s.instance.Documents)) {
+		s.instance.Documents, s.instance.Flawed = fresh.docs, !fresh.passed(s.errors())
 	}
 	switch {
+	case s.instance.Flawed && used != fresh:
+		goingOn("bad-keys", "this instance's earlier user-data, but without its bad keys")
 	case s.instance.Flawed:
 		goingOn("bad-keys", "the user-data, but without its bad keys")
 	case used != fresh && len(used.docs) > 0:

@@ -105,6 +105,12 @@ func TestWithNoLastGoodCopyABadKeyCostsOnlyItself(t *testing.T) {
 
 	n.boot("kubelet: {config: {maxPods: 9}}\nshutdwn: {}")
 	assert.Contains(t, n.start(), "maxPods: 9", "what had an error is no last good copy")
+	n.boot("kubelet: [")
+	assert.Contains(t, n.start(), "maxPods: 9", "but it is better than nothing")
+
+	n.Write(agent.ConfDir+"/a.yaml", "")
+	outcome, _ := n.Apply(t.Context(), given("b.yaml", "sysctls: {vm.swappiness: 1}"))
+	assert.True(t, outcome.Kept, "flawed user-data blocks no other change: %v", outcome.Problems)
 }
 
 func TestADamagedFileCostsTheKubeletNothing(t *testing.T) {
@@ -250,4 +256,18 @@ func TestNothingIsSavedThatCouldNotBeReadAgain(t *testing.T) {
 	require.True(t, outcome.Problems.Failed())
 	assert.Contains(t, outcome.Problems[0].Message, "could not be read again")
 	assert.Equal(t, before, n.Files("/"))
+}
+
+func TestWhatTheHostsKubeletWouldNotTakeIsNoLastGoodCopy(t *testing.T) {
+	n := onTree(t, "kubeadm")
+	n.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--max-pods=5")
+	require.Empty(t, errorIDs(n.boot("kubelet: {args: [--max-pods=58]}")))
+	assert.Equal(t, []string{"shadowed-by-flag"}, errorIDs(n.boot("kubelet: {config: {maxPods: 60}}")))
+	assert.Contains(t, n.start(), "--max-pods=58")
+}
+
+func TestAKubeletIsNeverPointedAtADirectoryThatIsNotThere(t *testing.T) {
+	n := onTree(t, "kubeadm")
+	n.Write(state.InstancePath, "")
+	assert.Contains(t, n.start(), "--config="+layout.MergedCopy)
 }

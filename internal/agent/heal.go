@@ -19,6 +19,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/source"
 	"github.com/nodeboot/nodeboot/internal/state"
 )
@@ -115,15 +116,17 @@ func (a Agent) newHealer(ctx context.Context) (*healer, plan.Plan, error) {
 	return &healer{survey: s, earlier: s.healing}, s.plan(), nil
 }
 
-var errOwnReasons = errors.New("the kubelet's runtime is down")
-
 // watch returns why the kubelet exits, or "" once it is up.
 func (h *healer) watch(ctx context.Context, p plan.Plan, restart bool) (reason string, err error) {
 	live, err := host.ProbeServices(ctx, h.Root, h.Bus, h.in.Wiring.Where)
 	if err != nil {
 		return "", err
 	}
-	trial, cancel := context.WithTimeout(ctx, trialTime)
+	patience := trialTime
+	if h.in.Wiring.KubeletLog != "" {
+		patience *= 10 // its unit first pulls images, and waits for a server
+	}
+	trial, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	reason, err = h.target().Watch(trial, apply.Job{Plan: p, Live: live}, restart)
 	if trial.Err() != nil && ctx.Err() == nil {
@@ -133,7 +136,7 @@ func (h *healer) watch(ctx context.Context, p plan.Plan, restart bool) (reason s
 	}
 	if w := h.in.Wiring; reason != "" && w.RuntimeUnit != w.KubeletUnit {
 		if runtime, err := h.Bus.Unit(ctx, w.RuntimeUnit); err != nil || runtime.Loaded() && runtime.ActiveState != "active" {
-			return "", cmp.Or(err, errOwnReasons)
+			return "", cmp.Or(err, heal.ErrOwnReasons)
 		}
 	}
 	return reason, err
@@ -142,7 +145,7 @@ func (h *healer) watch(ctx context.Context, p plan.Plan, restart bool) (reason s
 func (h *healer) search(ctx context.Context, entries []kubelet.Entry, reason, failure string) Outcome {
 	// withholding returns the earlier findings, and these keys with their reasons.
 	withholding := func(reasons map[string]string) state.Healing {
-		healing := state.Healing{Kubelet: h.kubeletIdentity(), Findings: maps.Collect(maps.All(h.earlier.Findings))}
+		healing := state.Healing{Kubelet: h.kubeletIdentity(h.Root.Reader()), Findings: maps.Collect(maps.All(h.earlier.Findings))}
 		for _, e := range entries {
 			if reason, ok := reasons[e.Key]; ok {
 				healing.Findings[e.Key] = state.Finding{Value: state.Hash([]byte(e.Value)), Reason: kubelet.Redact(entries, reason)}
@@ -174,7 +177,7 @@ func (h *healer) search(ctx context.Context, entries []kubelet.Entry, reason, fa
 	case len(guilty) > 0:
 		err = state.Save(h.Root, state.WithheldPath, &final)
 	case err == nil:
-		h.log(diag.Note, "the kubelet does not exit because of nodeboot's settings, and keeps them all")
+		h.log(diag.Note, "no setting was found to be the cause of the kubelet's exits, so it keeps them all")
 		err = h.Root.WriteFile(cleared, []byte(failure), resource.Private)
 	}
 	if h.healing = final; h.up == nil || len(h.up) != len(guilty) {
@@ -184,7 +187,7 @@ func (h *healer) search(ctx context.Context, entries []kubelet.Entry, reason, fa
 	for _, withheld := range h.plan().Delivery.Withheld {
 		h.log(diag.Failure, "%s", withheld.Cause())
 	}
-	if err != nil && !errors.Is(err, errOwnReasons) {
+	if err != nil && !errors.Is(err, heal.ErrOwnReasons) {
 		return failed(nil, err)
 	}
 	return Outcome{}
@@ -204,14 +207,15 @@ func (h *healer) start(ctx context.Context, healing state.Healing) (reason strin
 }
 
 // kubeletIdentity changes with the kubelet's binary, and with the machine that a disk is in.
-func (s *survey) kubeletIdentity() string {
-	return state.Hash(fmt.Append(nil, s.in.Wiring.Kubelet.Version, s.program.Identity, source.MachineID(s.Root.Reader())))
+func (s *survey) kubeletIdentity(r *rootfs.Reader) string {
+	return state.Hash(fmt.Append(nil, s.in.Wiring.Kubelet.Version, s.program.Identity, source.MachineID(r)))
 }
 
 // readFindings takes up what is known to make this kubelet exit. A file that is of no use is dropped.
 func (s *survey) readFindings() {
+	r := s.Root.Reader()
 	switch healing, err := state.Load[state.Healing](s.Root, state.WithheldPath); {
-	case healing != nil && healing.Kubelet == s.kubeletIdentity():
+	case healing != nil && (healing.Kubelet == s.kubeletIdentity(r) || r.Err() != nil):
 		s.healing = *healing
 	case err != nil && !diag.Is(err, state.Damaged):
 		s.problems.Add(problemOf(err))

@@ -104,11 +104,17 @@ func TestOnFailure(t *testing.T) {
 		arrange  func(tree)
 		degraded bool
 	}{
-		"all is well":        {func(n tree) { n.boot(theirs) }, false},
-		"a bad key":          {func(n tree) { n.boot(theirs + "sysctl: {}") }, true},
-		"a later edit":       {func(n tree) { n.boot(theirs); n.Write(agent.ConfDir+"/b.yaml", "[") }, true},
-		"another concern":    {func(n tree) { n.loop("/etc/sysctl.d/loop.conf"); n.boot(theirs) }, true},
-		"mended by a boot":   {func(n tree) { n.boot("sysctl: {}"); n.boot(theirs) }, false},
+		"all is well":      {func(n tree) { n.boot(theirs) }, false},
+		"a bad key":        {func(n tree) { n.boot(theirs + "sysctl: {}") }, true},
+		"a later edit":     {func(n tree) { n.boot(theirs); n.Write(agent.ConfDir+"/b.yaml", "[") }, true},
+		"another concern":  {func(n tree) { n.loop("/etc/sysctl.d/loop.conf"); n.boot(theirs) }, true},
+		"mended by a boot": {func(n tree) { n.boot("sysctl: {}"); n.boot(theirs) }, false},
+		"mended by an edit": {func(n tree) {
+			n.Write(agent.ConfDir+"/b.yaml", "[")
+			n.boot(theirs)
+			n.Write(agent.ConfDir+"/b.yaml", "")
+		}, false},
+		"lost user-data":     {func(n tree) { n.boot(theirs); n.Write(state.InstancePath, ""); n.Write(state.InstanceSpare, "") }, true},
 		"a harmless outage":  {func(n tree) { n.boot(theirs); n.outage() }, false},
 		"an outage at first": {func(n tree) { n.Write(agent.ConfDir+"/b.yaml", hosttest.Header+theirs); n.outage() }, true},
 	} {
@@ -173,5 +179,14 @@ func TestApplyWaitsForARestartThatIsUnderWay(t *testing.T) {
 		unit.PID, unit.ActiveState = 0, "activating"
 		time.AfterFunc(3*time.Second, func() { *unit = running })
 		assert.Contains(t, n.apply(agent.Request{}).Restarted, hosttest.Kubelet)
+	})
+}
+
+func TestAnUndoIsNotHeldBack(t *testing.T) {
+	onNode(t, map[string]string{agent.ConfDir + "/a.yaml": hosttest.Header + "onFailure: stop"}, func(t *testing.T, n liveNode) {
+		n.apply(agent.Request{})
+		n.Write(agent.ConfDir+"/b.yaml", hosttest.Header+poisoned)
+		require.True(t, n.try(agent.Request{}).RolledBack)
+		assert.False(t, n.Agent.Prestart(t.Context()).HoldsKubeletBack())
 	})
 }

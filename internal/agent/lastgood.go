@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/plan"
+	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/state"
 	"github.com/nodeboot/nodeboot/internal/userdata"
 )
@@ -32,13 +34,17 @@ func (s *survey) configureOrFallBack(ctx context.Context) {
 	}
 	s.configure(ctx)
 	for _, name := range slices.Backward(s.order()) {
-		tried, good, before := s.layers[name], s.lastGood(name), s.problems.AtLeast(diag.Failure)
-		if len(before) == 0 || len(good) == 0 || slices.Equal(good, tried.docs) && !tried.problems.Failed() {
+		tried, good := s.layers[name], s.lastGood(name)
+		if len(good) == 0 || slices.Equal(good, tried.docs) && !tried.problems.Failed() {
 			continue
+		}
+		before := s.errors()
+		if len(before) == 0 {
+			break
 		}
 		s.layers[name] = &layer{docs: good}
 		s.configure(ctx)
-		if ended := without(before, s.problems); len(ended) > 0 {
+		if ended := without(before, s.errors()); len(ended) > 0 {
 			abandoned.Add(ended...)
 		} else {
 			s.layers[name] = tried
@@ -67,15 +73,16 @@ func without(problems, others diag.Report) diag.Report {
 	return slices.DeleteFunc(problems, func(p diag.Problem) bool { return stay[identity(p)] })
 }
 
-// passed reports whether none of the errors lies in the layer, or in what it includes.
+// errors returns those of the input, and those that this host's kubelet has with it.
+func (s *survey) errors() diag.Report {
+	in := s.in
+	in.Scope = resource.KubeletStart
+	return slices.Concat(s.problems, plan.Make(in).Delivery.Files.Problems).AtLeast(diag.Failure)
+}
+
+// passed reports whether none of the errors lies in the layer.
 func (l *layer) passed(problems diag.Report) bool {
-	sources := map[string]bool{}
-	for _, doc := range l.decoded {
-		for _, s := range doc.Settings {
-			sources[s.Origin.Source] = true
-		}
-	}
-	return !l.problems.Failed() && !slices.ContainsFunc(problems.AtLeast(diag.Failure), func(p diag.Problem) bool { return sources[p.Place.Source] })
+	return !l.problems.Failed() && !slices.ContainsFunc(problems.AtLeast(diag.Failure), l.holds())
 }
 
 // lastGoodAfter returns each file's last good documents, once a run with these problems is over.

@@ -27,6 +27,29 @@ type layer struct {
 	docs     []userdata.Document
 	problems diag.Report
 	decoded  []config.Document // nil until merge needs them
+	// excused is for flawed user-data after the boot that reported it. No one on the node can mend it, so it must not block other changes.
+	excused bool
+}
+
+func (l *layer) decode(ctx context.Context, d *decoder) {
+	if l.decoded == nil {
+		decoded, found := d.decode(ctx, l.docs)
+		l.decoded, l.problems = decoded, slices.Concat(l.problems, found)
+	}
+}
+
+// holds returns a test of whether a problem lies in the layer, or in what it includes.
+func (l *layer) holds() func(diag.Problem) bool {
+	sources := map[string]bool{}
+	for _, p := range l.problems {
+		sources[p.Place.Source] = true
+	}
+	for _, doc := range l.decoded {
+		for _, s := range doc.Settings {
+			sources[s.Origin.Source] = true
+		}
+	}
+	return func(p diag.Problem) bool { return sources[p.Place.Source] }
 }
 
 func hasConfigSuffix(name string) bool {
@@ -74,10 +97,7 @@ func (s *survey) merge(ctx context.Context) (_ config.Settings, problems diag.Re
 	)
 	for _, name := range s.order() {
 		l := s.layers[name]
-		if l.decoded == nil {
-			decoded, found := s.decoder.decode(ctx, l.docs)
-			l.decoded, l.problems = decoded, slices.Concat(l.problems, found)
-		}
+		l.decode(ctx, &s.decoder)
 		if name == LocalFile {
 			beneath = config.Merge(docs)
 		}

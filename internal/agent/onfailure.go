@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -66,8 +67,10 @@ func (s *survey) plan() plan.Plan {
 }
 
 // failures returns the errors that keep a setting from being in effect.
-func (s *survey) failures(p plan.Plan) diag.Report {
-	failures := slices.Concat(s.problems, p.Problems, p.Delivery.Withheld).AtLeast(diag.Failure)
+func (s *survey) failures(p plan.Plan, more ...diag.Problem) diag.Report {
+	failures := slices.Concat(s.problems, p.Problems, p.Delivery.Withheld, more).AtLeast(diag.Failure)
+	// An undo must be able to start the kubelet again, and leaves it just as it was.
+	failures = slices.DeleteFunc(failures, func(p diag.Problem) bool { return p.ID == "undone" })
 	if !slices.Contains(s.in.Drop, bootFailures) {
 		r := s.Root.Reader()
 		for line := range strings.Lines(r.Value(bootFailures)) {
@@ -80,7 +83,9 @@ func (s *survey) failures(p plan.Plan) diag.Report {
 
 // noteBootFailures leaves the errors of a boot for the kubelet's starts, where onFailure acts on them.
 func (s *survey) noteBootFailures(problems diag.Report) error {
-	if errors := problems.AtLeast(diag.Failure); len(errors) > 0 && s.onFailure() != carryOn {
+	// Each start reads the configuration files itself, and so sees when they are mended.
+	errors := slices.DeleteFunc(problems.AtLeast(diag.Failure), func(p diag.Problem) bool { return strings.HasPrefix(p.Place.Source, path.Dir(ConfDir)) })
+	if len(errors) > 0 && s.onFailure() != carryOn {
 		return s.Root.WriteFile(bootFailures, []byte(strings.Join(errors.Causes(), "\n")), resource.Private)
 	}
 	return s.Root.Remove(bootFailures)

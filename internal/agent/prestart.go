@@ -38,7 +38,7 @@ func (a Agent) Prestart(ctx context.Context) (outcome Outcome) {
 		}
 	}
 	if s.onFailure() == stop {
-		if failures := slices.Concat(outcome.Problems.AtLeast(diag.Failure), s.failures(outcome.Plan)); failures.Failed() {
+		if failures := s.failures(outcome.Plan, outcome.Problems...); failures.Failed() {
 			outcome.Problems.Add(holdBack(failures))
 		}
 	}
@@ -74,7 +74,8 @@ func (a Agent) prestart(ctx context.Context, mayChange bool) (s *survey, outcome
 	outcome.Problems = slices.Concat(s.problems, outcome.Problems).Distinct()
 	// The kubelet is pointed only at a file that holds what was planned for it.
 	p := outcome.Plan
-	if settings := s.in.Wiring.SettingsFile; slices.Contains(p.Held, settings) || p.Touches(settings) && !outcome.Kept {
+	settings := s.in.Wiring.SettingsFile
+	if slices.Contains(p.Held, settings) || p.Touches(settings) && !outcome.Kept || len(p.Delivery.Fields) > 0 && !r.Exists(settings) {
 		s.in.Wiring = s.in.Wiring.ViaCopy()
 		p = s.plan()
 	}

@@ -53,7 +53,7 @@ func (a Agent) open(reach reach) *survey {
 		s.userDataLost = s.instance == nil
 	}
 	if s.instance != nil && len(s.instance.Documents) > 0 {
-		s.layers[userData] = &layer{docs: s.instance.Documents}
+		s.layers[userData] = &layer{docs: s.instance.Documents, excused: s.instance.Flawed}
 	}
 	return s
 }
@@ -70,6 +70,15 @@ func (s *survey) configure(ctx context.Context) {
 	checker.Target, checker.Problems = s.findKubelet(ctx, settings)
 	checker.Run(s.Concerns)
 	s.in.Settings, s.withheld, s.problems = checker.Settings, checker.FromKubelet, slices.Concat(problems, checker.Problems)
+	if l := s.layers[userData]; l != nil && l.excused {
+		holds := l.holds()
+		s.withheld = slices.DeleteFunc(s.withheld, holds)
+		for i, p := range s.problems {
+			if holds(p) {
+				s.problems[i].Severity = min(p.Severity, diag.Warning)
+			}
+		}
+	}
 	s.in.BadFlags = badFlags(checker.Target, s.in.Wiring.Kubelet.Args)
 }
 

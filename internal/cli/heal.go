@@ -16,7 +16,7 @@ func (a *app) healCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withAgent(cmd, target{}, 15*time.Minute, func(ctx context.Context, ag agent.Agent) error {
+			return a.withAgent(cmd, target{}, 30*time.Minute, func(ctx context.Context, ag agent.Agent) error {
 				return a.fail(cmd.Name(), ag.Heal(ctx).Problems)
 			})
 		},

@@ -37,7 +37,7 @@ func exitsWith(faults [][2]string, trials *[][]string) heal.Trial {
 func TestANamedKeyTakesTwoTrials(t *testing.T) {
 	const reason = "[cpumanager] unable to determine reserved CPU resources for static policy"
 	var trials [][]string
-	guilty, err := heal.Search(entries("cpuManagerPolicy", "maxPods", "podPidsLimit"), reason, exitsWith([][2]string{{"cpuManagerPolicy", reason}}, &trials))
+	guilty, err := heal.Search(entries("cpuManagerPolicy", "maxPods", "podPidsLimit"), "at 0: "+reason, exitsWith([][2]string{{"cpuManagerPolicy", reason}}, &trials))
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"cpuManagerPolicy": "at 2: " + reason}, guilty)
 	assert.Equal(t, [][]string{{"cpuManagerPolicy"}, {}}, trials)
@@ -81,4 +81,25 @@ func TestNothingIsBlamedForTheKubeletsOwnReasons(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, guilty, lasts)
 	}
+}
+
+func TestNothingIsBlamedForAFailureThatBeginsDuringTheSearch(t *testing.T) {
+	reasons := []string{"", "no config file", "no config file"}
+	guilty, err := heal.Search(entries("a"), "no runtime", func([]string) (reason string, _ error) {
+		reason, reasons = reasons[0], reasons[1:]
+		return reason, nil
+	})
+	require.ErrorIs(t, err, heal.ErrOwnReasons)
+	assert.Empty(t, guilty)
+}
+
+func TestLabelsThatAReasonSeemsToNameAreNotLeftOut(t *testing.T) {
+	const reason = "open /etc/pki/gpu-workers.crt: no such file"
+	var trials [][]string
+	guilty, err := heal.Search([]kubelet.Entry{
+		{Key: "--node-labels", Value: `"pool=gpu-workers"`}, {Key: "tlsCertFile", Value: `"/etc/pki/gpu-workers.crt"`}, {Key: "tlsPrivateKeyFile", Value: `"/k"`},
+	}, reason, exitsWith([][2]string{{"tlsCertFile", reason}}, &trials))
+	require.NoError(t, err)
+	assert.Len(t, guilty, 2)
+	assert.Equal(t, []string{"tlsCertFile", "tlsPrivateKeyFile"}, trials[0])
 }

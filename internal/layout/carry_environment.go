@@ -35,7 +35,9 @@ func (c environment) carry(r *rootfs.Reader, d *Delivery, req Request) {
 	}
 	if data, found := r.Bytes(d.SettingsFile); found && req.Incomplete && d.Reaches() {
 		kept, _ := kubelet.ParseFile(d.SettingsFile, data) // the kubelet is not pointed at one that does not parse
-		fields = kept.Entries
+		if fields = kept.Entries; req.Taint.Text != "" {
+			d.Args = append(d.Args, kubelet.IdentityArgs(d.Kubelet.WithTaint(fields, req.Taint.Text, req.Taint.Place))...)
+		}
 	}
 	// A copy of a file that is not there yet would start a kubelet that is meant to wait for it.
 	if len(fields) > 0 && (d.MergedFile == "" || !d.Kubelet.NoMain) {

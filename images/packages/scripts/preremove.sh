@@ -15,5 +15,8 @@ if [ -d /run/systemd/system ]; then
 fi
 if [ -e /var/lib/nodeboot/state.json ]; then
 	echo "nodeboot: the limits, sysctls and logind's delay stay, but the kubelet may lose its settings when it next starts."
+	if grep -qs -e 'prestart --hold' /etc/systemd/system/*.d/zz-nodeboot.conf; then
+		echo "nodeboot: with \"onFailure: stop\", the kubelet will not start again at all."
+	fi
 	echo "nodeboot: to undo everything, install nodeboot again and run \"nodeboot revert\"."
 fi
