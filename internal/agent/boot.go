@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -149,6 +150,9 @@ func (s *survey) saveInstance() (problems diag.Report) {
 		return nil
 	}
 	for _, path := range []string{state.InstancePath, state.InstanceSpare} {
+		if stored, _ := s.Root.ReadFile(path); bytes.Equal(stored, state.Encode(s.instance)) {
+			continue
+		}
 		err := state.Replaceable(s.Root, path)
 		if err == nil {
 			err = state.Save(s.Root, path, s.instance)

@@ -75,7 +75,12 @@ func (r Root) Rename(name, next string) error {
 }
 
 // Remove deletes a file, a symlink or an empty directory, if it is there.
-func (r Root) Remove(name string) error { return r.change("remove", name, removeIfPresent) }
+func (r Root) Remove(name string) error {
+	if reader := r.Reader(); reader.Lstat(name) == nil {
+		return reader.Err()
+	}
+	return r.change("remove", name, removeIfPresent)
+}
 
 // Restore puts back the file that Keep held on to, if there is one.
 func (r Root) Restore(name string) error {

@@ -46,8 +46,15 @@ func (u Unit) Changing() bool {
 // Unit reads the state of a service. One that does not exist has the LoadState "not-found".
 func (b *Bus) Unit(ctx context.Context, name string) (Unit, error) {
 	var p properties
-	err := b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) (err error) {
-		p, err = conn.GetAllPropertiesContext(ctx, name)
+	err := b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
+		active, err := conn.GetUnitPropertyContext(ctx, name, "ActiveState")
+		switch {
+		case err != nil:
+		case active.Value.Value() == "inactive": // as at boot; the hundreds of properties of its process would say nothing
+			p, err = conn.GetUnitPropertiesContext(ctx, name)
+		default:
+			p, err = conn.GetAllPropertiesContext(ctx, name)
+		}
 		return err
 	})
 	if err != nil {
