@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"time"
@@ -47,10 +48,33 @@ func dial[C any](ctx context.Context, connect func(context.Context) (C, error)) 
 	return connect(life)
 }
 
+// connect opens the system bus. Everything shares that one connection, since each costs as much as several calls.
+func (b *Bus) connect(ctx context.Context) (err error) {
+	if b.system == nil || !b.system.Connected() {
+		b.system, err = dial(ctx, func(ctx context.Context) (*dbus.Conn, error) { return dbus.ConnectSystemBus(dbus.WithContext(ctx)) })
+	}
+	return err
+}
+
+// dialManager falls back on systemd's own socket, which root can use while D-Bus is down.
+func (b *Bus) dialManager(ctx context.Context) (*sd.Conn, error) {
+	switch err := b.connect(ctx); {
+	case err == nil:
+		return dial(ctx, func(life context.Context) (*sd.Conn, error) {
+			system := b.system
+			context.AfterFunc(life, func() { _ = system.Close() }) // the library's first call has no deadline
+			return sd.NewConnection(func() (*dbus.Conn, error) { return system, nil })
+		})
+	case os.Geteuid() != 0:
+		return nil, err
+	}
+	return dial(ctx, sd.NewSystemdConnectionContext)
+}
+
 // call runs one request to systemd within the timeout.
 func (b *Bus) call(ctx context.Context, timeout time.Duration, request func(context.Context, *sd.Conn) error) error {
 	if b.manager == nil || !b.manager.Connected() {
-		conn, err := dial(ctx, sd.NewWithContext)
+		conn, err := b.dialManager(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot reach systemd over D-Bus: %w", err)
 		}

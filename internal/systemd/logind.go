@@ -53,12 +53,8 @@ func (i Inhibitor) Covers(what string) bool { return slices.Contains(strings.Spl
 
 // Logind reads logind's state afresh. Its properties send no change signal, so nothing is cached.
 func (b *Bus) Logind(ctx context.Context) (Logind, error) {
-	if b.system == nil || !b.system.Connected() {
-		conn, err := dial(ctx, func(ctx context.Context) (*dbus.Conn, error) { return dbus.ConnectSystemBus(dbus.WithContext(ctx)) })
-		if err != nil {
-			return Logind{}, fmt.Errorf("%w: %w", ErrNoBus, err)
-		}
-		b.system = conn
+	if err := b.connect(ctx); err != nil {
+		return Logind{}, fmt.Errorf("%w: %w", ErrNoBus, err)
 	}
 	state, err := b.askLogind(ctx, dbus.FlagNoAutoStart)
 	if err == nil || ctx.Err() != nil {
