@@ -39,7 +39,7 @@ const (
 // healable reports whether an exit of the kubelet may come from settings that nodeboot can take back before its next start.
 func (s *survey) healable(p plan.Plan) bool {
 	w := s.in.Wiring
-	return w.Reaches() && w.FollowsEachStart() && w.Kubelet.Awaits == "" && len(s.in.BadFlags) == 0 && !s.in.Incomplete &&
+	return w.Reaches() && w.FollowsEachStart() && w.Kubelet.Awaits == "" && !s.in.BadFlags.Failed() && !s.in.Incomplete &&
 		s.onFailure() != stop && slices.ContainsFunc(p.Delivery.Entries, func(e kubelet.Entry) bool { return e.Place != config.Default })
 }
 

@@ -86,15 +86,22 @@ func (s *survey) findKubelet(ctx context.Context, settings config.Settings) (_ k
 		problems.Add(diag.Newf(diag.Invalid, "kubelet-version", diag.In(h.Program), "cannot tell the version of the kubelet in this tree, since no program in it is run").
 			Fixf("Pass --kubernetes-version, or set host.kubernetesVersion."))
 	}
-	return kubelet.Target{Version: version, Gates: s.program.Gates, Consumed: layout.Consumed(h.Layout)}, problems
+	return kubelet.Target{Version: version, Gates: s.program.Gates, Consumed: layout.Consumed(h.Layout), HostKnown: !s.in.Wiring.Kubelet.Pending}, problems
 }
 
-// badFlags finds the host's own flags that the kubelet would exit on.
-func badFlags(target kubelet.Target, args []kubelet.Arg) diag.Report {
+// badFlags finds the host's own flags and feature gates that the kubelet would exit on.
+func (s *survey) badFlags(target kubelet.Target) diag.Report {
 	if target.Version < kubelet.Oldest {
 		return nil
 	}
+	host := s.in.Wiring.Kubelet
 	// A distribution's presets change with its version. The rest is read as the kubelet reads it: a field is no flag here.
-	_, problems := target.Check(kubelet.Entries(slices.DeleteFunc(slices.Clone(args), func(arg kubelet.Arg) bool { return arg.Preset })))
-	return problems.AtLeast(diag.Invalid).AtMost(diag.Failure)
+	_, problems := target.Check(kubelet.Entries(slices.DeleteFunc(slices.Clone(host.Args), func(arg kubelet.Arg) bool { return arg.Preset })))
+	problems = slices.Concat(problems.AtLeast(diag.Invalid).AtMost(diag.Failure), host.CheckGates()).Distinct()
+	for i, p := range problems {
+		if p.ID == "unknown-feature-gate" && s.Version == 0 { // a vendor's build may have gates of its own
+			problems[i].Severity = diag.Warning
+		}
+	}
+	return problems
 }

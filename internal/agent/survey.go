@@ -79,7 +79,7 @@ func (s *survey) configure(ctx context.Context) {
 			}
 		}
 	}
-	s.in.BadFlags = badFlags(checker.Target, s.in.Wiring.Kubelet.Args)
+	s.in.BadFlags = s.badFlags(checker.Target)
 }
 
 // probe reads the live host, if there is one.

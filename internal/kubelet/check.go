@@ -13,6 +13,8 @@ type Target struct {
 	Version  Version
 	Gates    []string // the feature gates that it lists; nil if unknown
 	Consumed []string // flags that the distribution takes itself, and that are therefore always valid
+	// HostKnown leaves out the warnings about what the host's own settings could put right, as Deliver will judge those.
+	HostKnown bool
 }
 
 // Check returns the entries that the kubelet can be given, and what is wrong with the others.
@@ -22,14 +24,12 @@ func (t Target) Check(entries []Entry) (accepted []Entry, _ diag.Report) {
 	c := checker{Target: t, suggestions: maxSuggestions}
 	var report diag.Report
 	for _, e := range entries {
-		problems := c.problems(e)
-		switch {
-		case problems.Failed():
-		case t.unlistedGate(e):
+		var problems diag.Report
+		if gate, isGate := gateOf(e); isGate && t.Gates != nil && !slices.Contains(t.Gates, gate) {
 			problems = diag.Report{diag.Newf(diag.Warning, "unknown-feature-gate", e.Place,
-				"kubelet %v does not list the feature gate %s, so it is left out", t.Version, gateOf(e)).
-				Fixf("%sA gate that has graduated is always on, and an unknown one stops the kubelet.", c.didYouMean("", gateOf(e), t.Gates))}
-		default:
+				"kubelet %v does not list the feature gate %s, so it is left out", t.Version, gate).
+				Fixf("%sA gate that has graduated is always on, and an unknown one stops the kubelet.", c.didYouMean("", gate, t.Gates))}
+		} else if problems = c.problems(e); !problems.Failed() {
 			accepted = append(accepted, e)
 		}
 		report.Add(problems...)
@@ -37,7 +37,13 @@ func (t Target) Check(entries []Entry) (accepted []Entry, _ diag.Report) {
 	refused := map[string]bool{}
 	for _, c := range t.Version.conflicts(accepted) {
 		first := c.entries[0]
-		if !c.certain {
+		switch {
+		case c.guessed:
+			report.Add(diag.Newf(diag.Warning, c.id, first.Place, "%s", c.cause).Fixf("%s Otherwise the kubelet may exit, depending on its version and the host.", c.fix))
+			continue
+		case c.open && t.HostKnown:
+			continue
+		case c.open:
 			report.Add(diag.Newf(diag.Warning, c.id, first.Place, "%s", c.cause).Fixf("%s Otherwise the kubelet exits, unless the host's own settings see to it.", c.fix))
 			continue
 		}
@@ -48,13 +54,9 @@ func (t Target) Check(entries []Entry) (accepted []Entry, _ diag.Report) {
 	}
 	accepted = filter(accepted, func(e Entry) bool { return !refused[e.Key] })
 	report.Add(t.Version.droppedThresholds(latest(accepted))...)
-	seen := map[diag.Problem]bool{} // the leaves of one flag share its problems
-	return accepted, slices.DeleteFunc(report, func(p diag.Problem) bool {
-		repeated := seen[p]
-		seen[p] = true
-		return repeated
-	})
+	return accepted, report.Distinct()
 }
+
 
 // checker is one run of Check.
 type checker struct {
@@ -62,16 +64,10 @@ type checker struct {
 	suggestions int // how many more names it may look for a near match to
 }
 
-func gateOf(e Entry) string { return strings.TrimPrefix(e.Key, keyGates+".") }
-
-func (t Target) unlistedGate(e Entry) bool {
-	return t.Gates != nil && strings.HasPrefix(e.Key, keyGates+".") && e.Value != Null && !slices.Contains(t.Gates, gateOf(e))
-}
-
 // problems judges one entry by itself.
 func (t *checker) problems(e Entry) diag.Report {
 	var report diag.Report
-	name, isFlag := strings.CutPrefix(e.name(), "--")
+	name, isFlag := strings.CutPrefix(e.Name(), "--")
 	flag, _ := flagNamed(name)
 	switch {
 	case isFlag && slices.Contains(t.Consumed, name):
@@ -79,22 +75,22 @@ func (t *checker) problems(e Entry) diag.Report {
 	case !e.known():
 		return diag.Report{t.unknown(e)}
 	case isFlag:
-		report = t.checkVersion(e.Place, e.name(), flag.Since, flag.Removed, flag.instead)
+		report = t.checkVersion(e.Place, e.Name(), flag.Since, flag.Removed, flag.instead)
 	case !IsPeriodKey(e.Key) || !e.Value.isZero(): // a list that is only being cleared asks for nothing
-		report = t.checkVersion(e.Place, e.name(), FieldSince(e.Key), 0, "")
+		report = t.checkVersion(e.Place, e.Name(), FieldSince(e.Key), 0, "")
 	}
 	if report.Failed() {
 		return report
 	}
 	for _, row := range versionedValues {
 		if e.Key == row.key && e.Value.String() == row.value {
-			report.Add(t.checkVersion(e.Place, e.name()+"="+row.value, row.since, row.removed, row.instead)...)
+			report.Add(t.checkVersion(e.Place, e.Name()+"="+row.value, row.since, row.removed, row.instead)...)
 		}
 	}
 	if e.flagOnly() {
 		return append(report, flag.checkText(e)...)
 	}
-	return slices.Concat(report, t.checkMapKey(e), t.checkBounds(e))
+	return slices.Concat(report, t.checkMapKey(e), t.checkBounds(e), t.checkGate(e))
 }
 
 const externalCloud = "Use --cloud-provider=external, with that cloud's controller manager."
@@ -163,7 +159,7 @@ func (t *checker) checkMapKey(e Entry) diag.Report {
 	if !inMap || known == nil || slices.Contains(known, key) {
 		return nil
 	}
-	cause := fmt.Sprintf("%s: unknown key %.60q", strings.TrimSuffix(e.name(), "."+key), key)
+	cause := fmt.Sprintf("%s: unknown key %.60q", strings.TrimSuffix(e.Name(), "."+key), key)
 	return diag.Report{t.unknownName("unknown-field", e, cause, suggest(key, known))}
 }
 
@@ -173,7 +169,7 @@ func (t Target) checkBounds(e Entry) diag.Report {
 	if !bounded || !isInt || n >= b.low && n <= b.high || !e.fromFlag() && t.Version.defaults(e) {
 		return nil
 	}
-	problem := diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: %d is out of range", e.name(), n)
+	problem := diag.Newf(diag.Invalid, "bad-value", e.Place, "%s: %d is out of range", e.Name(), n)
 	if b.high == unbounded {
 		return diag.Report{problem.Fixf("Give it %d or more.", b.low)}
 	}

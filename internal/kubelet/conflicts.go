@@ -4,132 +4,198 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
-// conflict is a combination of settings on which the kubelet exits.
+// conflict is a setting, or a combination of settings, on which the kubelet exits.
 type conflict struct {
 	id         string
 	entries    []Entry // those that take part; never empty
 	cause, fix string
-	certain    bool // false if a setting that is not among the entries could resolve it
+	open       bool // a setting that is not among the entries could resolve it
+	guessed    bool // it may not hold, as when the version is not known, or is newer than those that were tried
 }
 
-// conflicts returns the combinations among entries that are both common and cheap to foresee.
+// hostMayResolve reports whether settings that the host is yet to get could well resolve the conflict, as the CPU
+// that EKS reserves does for the static policy. No bootstrap is known to supply what the keys below would need.
+func (c conflict) hostMayResolve() bool {
+	return c.open && c.id != "feature-gate-off" && !slices.ContainsFunc(
+		[]string{keyLowThreshold, keyHighThreshold, "evictionSoft", "systemCgroups", keyEnforce}, func(key string) bool { return under(c.entries[0].Key, key) })
+}
+
+// conflicts returns what the kubelet would exit on among entries.
 func (v Version) conflicts(entries []Entry) []conflict {
 	set := latest(filter(entries, func(e Entry) bool { return e.Value != Null }))
-	return slices.Concat(v.gateConflicts(set), imageConflicts(set), missingDependencies(set))
+	found := slices.Concat(v.gateConflicts(set), softThresholdConflicts(set))
+	for _, r := range slices.Concat(valueRules, rules) {
+		root, eachKey := strings.CutSuffix(r.key, ".*")
+		for _, e := range set.within(root) {
+			if eachKey == (e.Key == root) || e.Value == emptyMap {
+				continue
+			}
+			c := view{set: set, version: v, key: e.Key}
+			if cause := r.check(&c); cause != "" && len(c.read) > 0 {
+				id := "conflict"
+				if len(c.read) == 1 && !c.open {
+					id = "bad-value"
+				}
+				found = append(found, conflict{id, c.read, strings.Replace(cause, "@", c.read[0].Name(), 1), r.fix, c.open, c.guessed})
+			}
+		}
+	}
+	return found
+}
+
+// A rule is tried if its key is set, or for each key of a map if it ends in ".*".
+// Its check returns why the kubelet exits, with @ for the first setting that it read.
+type rule struct {
+	key   string
+	check func(c *view) string
+	fix   string
+}
+
+func when(bad bool, format string, args ...any) string {
+	if !bad {
+		return ""
+	}
+	return fmt.Sprintf(format, args...)
+}
+
+// view is what a rule sees. It notes what the rule reads, and so which entries take part and how sure the verdict is.
+type view struct {
+	set           sorted
+	version       Version
+	key           string
+	read          []Entry
+	open, guessed bool
+}
+
+// get returns a value, or fallback where the kubelet would use its default.
+func (c *view) get(key string, fallback Value) Value {
+	e, ok := c.set.find(key)
+	if !ok || !e.fromFlag() && c.version.defaults(e) {
+		c.open = true
+		return fallback
+	}
+	c.read = append(c.read, e)
+	return e.Value
+}
+
+// own returns the value of the rule's key.
+func (c *view) own() Value { return c.get(c.key, "") }
+
+func (c *view) text(key string) string { return c.get(key, "").String() }
+
+func (c *view) number(key string, fallback int64) int64 {
+	n, _ := c.get(key, ValueOf(fallback)).integer()
+	return n
+}
+
+func (c *view) duration(key string, fallback time.Duration) time.Duration {
+	return c.get(key, ValueOf(fallback.String())).duration()
+}
+
+// pair returns the key inside a map that the rule is tried for, and its value.
+func (c *view) pair() (name, value string) {
+	_, name, _ = strings.Cut(c.key, ".")
+	return name, c.own().String()
+}
+
+// from reports whether the version is this one or later. An unknown version may be.
+func (c *view) from(v Version) bool {
+	c.guessed = c.guessed || c.version == 0
+	return !c.version.before(v)
+}
+
+// before reports whether the version is known to be older.
+func (c *view) before(v Version) bool { return c.version.before(v) }
+
+// newestTried is the newest kubelet that the rules have been held against.
+const newestTried Version = 34
+
+// closedList marks a verdict that rests on a list of names, to which a later version may add.
+func (c *view) closedList() bool {
+	c.guessed = c.guessed || c.version == 0 || c.version > newestTried
+	return true
+}
+
+// gateOn reports whether a gate is on. One that has been removed, or of which nothing is known, counts as on.
+func (c *view) gateOn(name string) bool {
+	state, _ := c.version.gateState(name)
+	all := map[byte]string{'a': "AllAlpha", 'A': "AllAlpha", 'b': "AllBeta", 'B': "AllBeta"}[state]
+	value := ValueOf(!strings.ContainsRune("abgF", rune(state)))
+	for _, key := range []string{keyGates + "." + name, keyGates + "." + all} {
+		if e, isSet := c.set.find(key); isSet && e.Value != value {
+			c.open = c.open || key != keyGates+"."+name
+			return c.get(key, "") == "true"
+		} else if isSet {
+			break
+		}
+	}
+	if value == "false" { // what is on by default is seldom turned off, and hosts do turn on the rest
+		c.open, c.guessed = true, c.guessed || c.version == 0 || c.version > Newest
+	}
+	return value == "true"
 }
 
 // gatedFields lists the settings that are fatal while their feature gate is off.
 var gatedFields = []struct {
 	key, gate string
-	onSince   Version // the version that turned the gate on by default; zero if none has
-	harmless  Value   // besides zero
+	harmless  Value // besides zero
 }{
-	{KeyGracePeriod, "GracefulNodeShutdown", 21, ""},
-	{KeyCriticalPeriod, "GracefulNodeShutdown", 21, ""},
-	{KeyPeriodsByPriority, "GracefulNodeShutdownBasedOnPodPriority", 24, ""},
-	{"--seccomp-default", "SeccompDefault", 25, `"false"`},
-	{"cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod", 36, `"100ms"`},
-	{"crashLoopBackOff", "KubeletCrashLoopBackOffMax", 35, ""},
-	{"defaultPodSysctls", "DefaultPodSysctls", 0, ""},
-	{"enableSystemLogQuery", "NodeLogQuery", 36, ""},
-	{"imageMaximumGCAge", "ImageMaximumGCAge", 30, ""},
-	{"imagePullCredentialsVerificationPolicy", "KubeletEnsureSecretPulledImages", 35, ""},
-	{"memoryReservationPolicy", "MemoryQoS", 37, `"None"`},
-	{"memorySwap", "NodeSwap", 30, ""},
-	{"preloadedImagesVerificationAllowlist", "KubeletEnsureSecretPulledImages", 35, ""},
-	{"seccompDefault", "SeccompDefault", 25, ""},
-	{"serverTLSBootstrap", "RotateKubeletServerCertificate", 21, ""},
-	{"topologyManagerPolicyOptions", "TopologyManagerPolicyOptions", 28, ""},
-	{"tracing", "KubeletTracing", 27, ""},
+	{KeyGracePeriod, "GracefulNodeShutdown", ""},
+	{KeyCriticalPeriod, "GracefulNodeShutdown", ""},
+	{KeyPeriodsByPriority, "GracefulNodeShutdownBasedOnPodPriority", ""},
+	{"--seccomp-default", "SeccompDefault", `"false"`},
+	{"cpuCFSQuotaPeriod", "CustomCPUCFSQuotaPeriod", `"100ms"`},
+	{"crashLoopBackOff", "KubeletCrashLoopBackOffMax", ""},
+	{"defaultPodSysctls", "DefaultPodSysctls", ""},
+	{"enableSystemLogQuery", "NodeLogQuery", ""},
+	{"imageMaximumGCAge", "ImageMaximumGCAge", ""},
+	{keyPullPolicy, "KubeletEnsureSecretPulledImages", ""},
+	{"memoryReservationPolicy", "MemoryQoS", `"None"`},
+	{"memorySwap", "NodeSwap", ""},
+	{keyAllowlist, "KubeletEnsureSecretPulledImages", ""},
+	{"seccompDefault", "SeccompDefault", ""},
+	{"serverTLSBootstrap", "RotateKubeletServerCertificate", ""},
+	{keyTopologyOptions, "TopologyManagerPolicyOptions", ""},
+	{"tracing", "KubeletTracing", ""},
 }
 
-func (v Version) gateConflicts(entries sorted) []conflict {
-	var found []conflict
-	gate := func(name string) Value { return entries.value(keyGates + "." + name) }
+func (v Version) gateConflicts(set sorted) (found []conflict) {
 	for _, row := range gatedFields {
-		asking := filter(entries.within(row.key), func(e Entry) bool { return !e.Value.isZero() && e.Value != row.harmless })
-		if len(asking) == 0 {
+		asking := filter(set.within(row.key), func(e Entry) bool { return !e.Value.isZero() && e.Value != row.harmless })
+		gate := view{set: set, version: v}
+		if len(asking) == 0 || gate.gateOn(row.gate) {
 			continue
 		}
 		c := conflict{id: "feature-gate-off", entries: asking, fix: "Set " + configPrefix + keyGates + "." + row.gate + " to true."}
-		needs := asking[0].name() + " needs the feature gate " + row.gate
-		setting, isSet := entries.find(keyGates + "." + row.gate)
-		switch {
-		case setting.Value == "false":
-			c.cause, c.certain = fmt.Sprintf("%s, which %v turns off", needs, setting.Place), true
-			c.entries = append(c.entries, setting)
-		case isSet, gate("AllAlpha") == "true", v > Newest:
+		setting, isSet := set.find(keyGates + "." + row.gate)
+		switch needs := asking[0].Name() + " needs the feature gate " + row.gate; {
+		case isSet:
+			c.cause, c.entries = fmt.Sprintf("%s, which %v turns off", needs, setting.Place), append(asking, setting)
+		case v > Newest:
 			continue
-		case v == 0 && row.onSince == 0:
-			c.cause = needs + ", which is off by default"
-		case v != 0 && (row.onSince == 0 || v < row.onSince):
-			// A host's flags are checked without its files, where the gate may well be on.
-			c.cause, c.certain = fmt.Sprintf("%s, which is off by default in kubelet %v", needs, v), !asking[0].fromFlag()
-		case gate("AllBeta") == "false" && IsPeriodKey(row.key):
-			c.cause = needs + ", which AllBeta=false turns off"
-		default:
-			continue
+		case len(gate.read) > 0:
+			c.cause, c.open = needs+", which "+strings.TrimPrefix(gate.read[0].Key, keyGates+".")+"=false turns off", true
+		case v == 0:
+			c.cause, c.open = needs+", which is off by default", true
+		default: // a host's flags are checked without its files, where the gate may well be on
+			c.cause, c.open = fmt.Sprintf("%s, which is off by default in kubelet %v", needs, v), asking[0].fromFlag()
 		}
 		found = append(found, c)
 	}
 	return found
 }
 
-func imageConflicts(entries sorted) []conflict {
-	var found []conflict
-	add := func(cause, fix string, keys ...string) {
-		given := filter(entries, func(e Entry) bool { return slices.Contains(keys, e.Key) })
-		found = append(found, conflict{"conflict", given, cause, fix, len(given) >= len(keys)})
-	}
-	number := func(key string, fallback int64) int64 {
-		if n, ok := entries.value(key).integer(); ok {
-			return n
-		}
-		return fallback
-	}
-	const keyLow, keyHigh = "imageGCLowThresholdPercent", "imageGCHighThresholdPercent"
-	if low, high := number(keyLow, 80), number(keyHigh, 85); low >= high {
-		add(fmt.Sprintf("%s (%d) is not below %s (%d)", keyLow, low, keyHigh, high),
-			"Set both, with the low threshold below the high one.", keyLow, keyHigh)
-	}
-	const keyMin, keyMax = "imageMinimumGCAge", "imageMaximumGCAge"
-	if least, most := entries.value(keyMin).duration(), entries.value(keyMax).duration(); most > 0 && most <= least {
-		add(fmt.Sprintf("%s (%v) is not above %s (%v)", keyMax, most, keyMin, least), "Raise the maximum age.", keyMin, keyMax)
-	}
-	if number(keyParallelPulls, 1) > 1 && entries.value(keySerializePulls) == "true" {
-		add(keyParallelPulls+" is above 1 while "+keySerializePulls+" is true",
-			"Set "+keySerializePulls+" to false.", keyParallelPulls, keySerializePulls)
-	}
-	return found
-}
-
-// missingDependencies finds the settings that work only together with another.
-func missingDependencies(entries sorted) []conflict {
-	var found []conflict
-	need := func(e Entry, what, dependency string) {
-		if entries.value(dependency).isZero() {
+func softThresholdConflicts(set sorted) (found []conflict) {
+	for _, e := range set.within("evictionSoft") {
+		grace := "evictionSoftGracePeriod" + strings.TrimPrefix(e.Key, "evictionSoft")
+		if set.value(grace) == "" && !slices.Contains([]Value{emptyMap, `"0%"`, `"100%"`}, e.Value) { // those turn a threshold off
 			found = append(found, conflict{
-				id: "conflict", entries: []Entry{e},
-				cause: fmt.Sprintf("%s: %s needs %s", e.name(), what, dependency), fix: "Set " + dependency + " too.",
+				id: "conflict", entries: []Entry{e}, open: true,
+				cause: e.Name() + ": a soft threshold needs " + grace, fix: "Set " + grace + " too.",
 			})
-		}
-	}
-	for _, e := range entries {
-		signal, isSoft := strings.CutPrefix(e.Key, "evictionSoft.")
-		_, hasGrace := entries.find("evictionSoftGracePeriod." + signal)
-		switch {
-		case isSoft && !hasGrace && e.Value != `"0%"` && e.Value != `"100%"`: // those two turn a threshold off
-			need(e, "a soft threshold", "evictionSoftGracePeriod."+signal)
-		case e.Key == "systemCgroups" && !e.Value.isZero():
-			need(e, "a cgroup for the system", "cgroupRoot")
-		case e.Key == keyEnforce:
-			for _, owner := range []string{"kube", "system"} {
-				if strings.Contains(string(e.Value), `"`+owner+"-reserved") {
-					need(e, owner+"-reserved", owner+"ReservedCgroup")
-				}
-			}
 		}
 	}
 	return found

@@ -42,7 +42,7 @@ func ParseFile(path string, data []byte) (File, error) {
 	if len(problems) > 0 {
 		return File{Path: path}, errors.New(problems[0].Cause())
 	}
-	return File{path, entries}, nil
+	return File{Path: path, Entries: entries}, nil
 }
 
 // decoder flattens fields into entries. It is lenient with a host's file, whose faults are not ours to refuse.

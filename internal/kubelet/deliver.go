@@ -27,9 +27,14 @@ func (s Setup) Deliver(want []Entry, merged bool) (Delivery, diag.Report) {
 	for left := latest(want); ; {
 		r := s.route(left, merged)
 		drop := map[string]bool{}
-		for _, c := range s.Version.conflicts(winners(s.With(r.Delivery, merged).Effective())) {
+		after := s.With(r.Delivery, merged)
+		effective := winners(after.Effective())
+		if after.Main == nil { // which may mean that there are no default thresholds
+			effective = append(effective, Entry{Key: keyEvictionHard, Value: emptyMap})
+		}
+		for _, c := range s.Version.conflicts(effective) {
 			ours := latest(filter(c.entries, func(e Entry) bool { return left.value(e.Key) != "" && !drop[e.Key] }))
-			if len(ours) == 0 {
+			if len(ours) == 0 || c.guessed || s.Pending && c.hostMayResolve() {
 				continue
 			}
 			first, _ := left.find(ours[0].Key)
@@ -39,7 +44,7 @@ func (s Setup) Deliver(want []Entry, merged bool) (Delivery, diag.Report) {
 			}
 		}
 		if len(drop) == 0 {
-			return r.Delivery, append(refused, r.report...)
+			return r.Delivery, append(refused.Distinct(), r.report...)
 		}
 		left = filter(left, func(e Entry) bool { return !drop[e.Key] })
 	}
@@ -157,19 +162,19 @@ func (r *router) addField(e Entry, flag Flag) {
 	if r.Version.defaults(e) {
 		// Some versions would take it literally in a drop-in, and a real zero is seldom what a pasted file means.
 		r.report.Add(diag.Newf(diag.Warning, "zero-is-unset", e.Place,
-			"%s: in a file, %s means that it is not set, so it is left out", e.name(), string(e.Value)).
+			"%s: in a file, %s means that it is not set, so it is left out", e.Name(), string(e.Value)).
 			Fixf("Remove it, or give it the value that you want. Only a flag under kubelet.args can pass a real zero."))
 		return
 	}
 	if host, ok := r.shadowingFlag(flag, e); ok && (host.Key != e.Key || host.Value != e.Value) && e.Value != emptyMap {
 		r.report.Add(diag.Newf(diag.Failure, "shadowed-by-flag", e.Place,
-			"%s would have no effect, as the flag %s (%v) outranks it", e.name(), host.name(), host.Place).
-			Fixf("Set %s under kubelet.args, which comes after it, or remove that flag if it is yours.", host.name()))
+			"%s would have no effect, as the flag %s (%v) outranks it", e.Name(), host.Name(), host.Place).
+			Fixf("Set %s under kubelet.args, which comes after it, or remove that flag if it is yours.", host.Name()))
 		return
 	}
 	if host, ok := r.shadowingDropIn(e); ok {
 		r.report.Add(diag.Newf(diag.Failure, "shadowed-by-drop-in", e.Place,
-			"%s would have no effect, as the drop-in %v outranks it in kubelet %v", e.name(), host.Place, r.Version).
+			"%s would have no effect, as the drop-in %v outranks it in kubelet %v", e.Name(), host.Place, r.Version).
 			Fixf("Change it in that drop-in instead."))
 		return
 	}
@@ -178,7 +183,7 @@ func (r *router) addField(e Entry, flag Flag) {
 		return
 	}
 	if e.Key == "mergeDefaultEvictionSettings" && e.Value == "true" && !r.merged {
-		r.report.Add(diag.Newf(diag.Warning, "no-effect", e.Place, "%s has no effect in a drop-in", e.name()).
+		r.report.Add(diag.Newf(diag.Warning, "no-effect", e.Place, "%s has no effect in a drop-in", e.Name()).
 			Fixf("Remove it. kubelet.config.evictionHard keeps the host's other thresholds anyway."))
 	}
 	r.Delivery.Fields = append(r.Delivery.Fields, r.Version.encode(e))
@@ -190,7 +195,7 @@ func (r *router) addFlag(flag Flag, group []Entry) {
 		// The kubelet joins the two lists, and exits on some repeated items.
 		if len(without(host.Value, e.Value)) > 0 {
 			r.report.Add(diag.Newf(diag.Warning, "adds-to-flag", e.Place,
-				"%s adds to the same flag at %v, and does not replace it", e.name(), host.Place).
+				"%s adds to the same flag at %v, and does not replace it", e.Name(), host.Place).
 				Fixf("Remove that flag if its items are not wanted."))
 		}
 		added := without(e.Value, host.Value)

@@ -71,8 +71,8 @@ func (e Entry) known() bool {
 func (e Entry) flagOnly() bool { return strings.HasPrefix(e.Key, "--") }
 func (e Entry) fromFlag() bool { return e.Arg.Name != "" }
 
-// name is what a message calls the entry.
-func (e Entry) name() string {
+// Name is what a message calls the entry.
+func (e Entry) Name() string {
 	switch {
 	case e.fromFlag():
 		return "--" + e.Arg.Name

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,9 +51,13 @@ func TestTablesNameRealFields(t *testing.T) {
 	}
 	for _, row := range gatedFields {
 		keys = append(keys, row.key)
+		assert.Contains(t, gateHistories(), row.gate)
 	}
 	for _, row := range versionedValues {
 		keys = append(keys, row.key)
+	}
+	for _, r := range slices.Concat(valueRules, rules) {
+		keys = append(keys, strings.TrimSuffix(r.key, ".*"))
 	}
 	for _, key := range keys {
 		assert.True(t, Entry{Key: key}.known(), key)

@@ -17,6 +17,20 @@ const (
 	keyReportFrequency = "nodeStatusReportFrequency"
 	keyParallelPulls   = "maxParallelImagePulls"
 	keySerializePulls  = "serializeImagePulls"
+	keyCPUPolicy       = "cpuManagerPolicy"
+	keyCPUOptions      = "cpuManagerPolicyOptions"
+	keyReservedCPUs    = "reservedSystemCPUs"
+	keyMemoryPolicy    = "memoryManagerPolicy"
+	keyReservedMemory  = "reservedMemory"
+	keyTopologyPolicy  = "topologyManagerPolicy"
+	keyTopologyOptions = "topologyManagerPolicyOptions"
+	keyPullPolicy      = "imagePullCredentialsVerificationPolicy"
+	keyAllowlist       = "preloadedImagesVerificationAllowlist"
+	keyLogFormat       = "logging.format"
+	keyTLSCert         = "tlsCertFile"
+	keyTLSKey          = "tlsPrivateKeyFile"
+	flagProviderConfig = "--image-credential-provider-config"
+	flagProviderDir    = "--image-credential-provider-bin-dir"
 )
 
 // newFields lists the fields that Oldest lacks. No field has been removed since.

@@ -70,7 +70,7 @@ func (t Target) unknownName(id string, e Entry, cause, fix string) diag.Problem 
 
 func (t *checker) unknown(e Entry) diag.Problem {
 	if !e.flagOnly() {
-		return t.unknownName("unknown-field", e, e.name()+": unknown field", t.fieldAdvice(e.Key))
+		return t.unknownName("unknown-field", e, e.Name()+": unknown field", t.fieldAdvice(e.Key))
 	}
 	name := strings.TrimPrefix(e.Key, "--")
 	if key, ok := fieldByFoldedName(name); ok {

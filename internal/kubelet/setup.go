@@ -14,6 +14,7 @@ type Setup struct {
 	Main    *File  // nil without --config
 	DropIns []File // in the order in which they load
 	Args    []Arg
+	Pending bool // a join or a generator is yet to write the host's settings
 }
 
 // Resolved is an entry that wins, and those that it hides, nearest first.
@@ -32,7 +33,7 @@ func (s Setup) Effective() []Resolved {
 			if flag.syntax == asDuration {
 				text = e.Value.String()
 			}
-			e.Key, e.Value = e.name(), ValueOf(text)
+			e.Key, e.Value = e.Name(), ValueOf(text)
 		}
 		st.set(s.Version.encode(e))
 	}

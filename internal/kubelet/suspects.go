@@ -9,9 +9,6 @@ import (
 	"github.com/nodeboot/nodeboot/internal/secret"
 )
 
-// Name is what a message calls the entry.
-func (e Entry) Name() string { return e.name() }
-
 // indispensable lists how the keys start that a kubelet must not be tried without on a mere guess.
 var indispensable = []string{
 	// A node registers once, with what it has then.

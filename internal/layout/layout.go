@@ -77,6 +77,7 @@ func (h Host) Wire(version kubelet.Version, stored state.State) Wiring {
 		n.unmerge(&w, handovers.Get(h.reader, stored))
 	}
 	w.Layout, w.Where, w.Err = h.Layout, h.Where, h.reader.Err()
+	w.Kubelet.Pending = w.Kubelet.Awaits != ""
 	return w
 }
 

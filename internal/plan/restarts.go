@@ -120,8 +120,8 @@ func (p *planner) hazardOf(service host.Service) (diag.Problem, bool) {
 			Fixf("Have docker.service want it instead of requiring it."), true
 	case isKubelet && w.Broken() != nil:
 		return wouldNotStart(*w.Broken()), true
-	case isKubelet && len(p.in.BadFlags) > 0:
-		return wouldNotStart(p.in.BadFlags[0]), true
+	case isKubelet && p.in.BadFlags.Failed():
+		return wouldNotStart(p.in.BadFlags.AtLeast(diag.Failure)[0]), true
 	}
 	return diag.Problem{}, false
 }

@@ -53,7 +53,8 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	entries := entriesOf(in.Settings)
 	req.Asked = req.Asked || len(entries) > 0
 	entries, problems := protectKernel(r, in, req, entries)
-	problems.Add(warnIfRegistered(r, in, entries)...)
+	entries, fromFiles := checkFiles(r.Root, in, entries)
+	problems = slices.Concat(problems, fromFiles, warnIfRegistered(r, in, entries))
 	req.Kubelet = append(req.Kubelet, entries...)
 
 	return func(d layout.Delivery) (want concern.Want) {
