@@ -163,7 +163,7 @@ func (s story) rollBadChange(t *testing.T) {
 		return regexp.MustCompile(`(?s)/[2-9]\.log <==.*will not try again`).MatchString(log)
 	})
 	t.Log(log)
-	inquiry := s.sh(t, s.dir, manual.Example(t, "clusters.md", "kubectl -n nodeboot get pods", "POD", failed.Metadata.Name))
+	inquiry := s.sh(t, s.dir, manual.Example(t, "clusters.md", "kubectl -n nodeboot get pods -o wide", "POD", failed.Metadata.Name))
 	assert.Regexp(t, failed.Metadata.Name+" +0/1 +Init:", inquiry)
 	assert.Contains(t, inquiry, "missing.crt")
 	assert.Contains(t, inquiry, "The change was undone.")
@@ -183,6 +183,7 @@ func (s story) rollBack(t *testing.T) {
 	before := kubelets()
 	s.sh(t, overlay(t, good, hasty), manual.Example(t, "clusters.md", "nodeboot validate"))
 	assert.Equal(t, before, kubelets())
+	assert.Regexp(t, "bare +<none>", s.sh(t, s.dir, manual.Example(t, "clusters.md", "kubectl -n nodeboot get pods -o 'custom")), "no node waits for a reboot")
 }
 
 // drift shows on the pod, and through the shipped timer on a node_exporter.

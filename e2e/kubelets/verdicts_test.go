@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-
 	"github.com/nodeboot/nodeboot/e2e/local"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/kubelet/kubelettest"
@@ -75,7 +73,9 @@ func (r *run) try(t *testing.T, batch ...kubelettest.Case) (runs bool) {
 			return false
 		}
 	}
-	assert.NoError(t, c.Compare())
+	if err := c.Compare(); err != nil {
+		t.Error(err)
+	}
 	r.lines = append(r.lines, c.String())
 	return c.Exit == ""
 }

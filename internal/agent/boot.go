@@ -28,7 +28,12 @@ const applyAtBoot = 100 * time.Second
 func (a Agent) Boot(ctx context.Context, req BootRequest) Outcome {
 	fetching, cancel := context.WithTimeout(ctx, req.FetchTimeout)
 	defer cancel()
-	fetched, err := source.Fetch(fetching, source.Options{Root: a.Root, Name: req.Source, Endpoint: req.Endpoint, Progress: a.Progress})
+	options := source.Options{Root: a.Root, Name: req.Source, Endpoint: req.Endpoint, Progress: a.Progress}
+	// A failure to read this is reported below.
+	if known, _ := state.Load[state.Instance](a.Root, state.InstancePath); known != nil && len(known.Documents) > 0 {
+		options.HadUserData = known.ID
+	}
+	fetched, err := source.Fetch(fetching, options)
 	var (
 		docs  []userdata.Document
 		input diag.Report
@@ -52,20 +57,17 @@ func (a Agent) Boot(ctx context.Context, req BootRequest) Outcome {
 		if r.Err() != nil && s.instance != nil && fetched.InstanceID == "" { // there is no telling whose disk this is
 			return refused(append(input, r.Problems()...))
 		}
-		if req.Source == source.Auto && !input.Failed() && lostItsSource(instance, fetched) {
+		if err == nil && !fetched.Unconfirmed && fetched.Source != source.None {
+			instance.Types = userdata.Types(fetched.Data)
+		}
+		// A seed drive may be ejected after the first boot, and cloud-init may miss its cloud.
+		if fetched.Unconfirmed && instance.ID != "" && len(instance.Documents) > 0 {
 			docs = instance.Documents
 			input.Add(diag.Newf(diag.Warning, "source-gone", diag.Place{}, "this instance's source of user-data is gone; going on with its last good user-data").
-				Fixf("To drop those settings, set NODEBOOT_SOURCE=none in /etc/default/nodeboot."))
+				Fixf("Name the source with NODEBOOT_SOURCE in /etc/default/nodeboot. The source none drops those settings."))
 		}
 		return s.boot(ctx, instance, &layer{docs: docs, problems: input}, r.Problems())
 	})
-}
-
-// lostItsSource reports whether no source answered on a machine that is known to have had one,
-// as when a seed drive is ejected after the first boot. That does not confirm that it has no user-data.
-func lostItsSource(instance state.Instance, fetched source.Result) bool {
-	return fetched.InstanceID == "" && len(fetched.Data) == 0 &&
-		instance.ID != "" && instance.Machine != "" && len(instance.Documents) > 0
 }
 
 // thisInstance returns what is stored, unless it came with a copy of another instance's disk.
@@ -74,7 +76,7 @@ func thisInstance(stored *state.Instance, id, machine string) state.Instance {
 	switch {
 	case stored == nil:
 	case id != "" && id == stored.ID, (id == "" || stored.ID == "") && machine == stored.Machine:
-		return state.Instance{ID: cmp.Or(id, stored.ID), Machine: machine, Documents: stored.Documents, Flawed: stored.Flawed}
+		return state.Instance{ID: cmp.Or(id, stored.ID), Machine: machine, Documents: stored.Documents, Types: stored.Types, Flawed: stored.Flawed}
 	}
 	return state.Instance{ID: id, Machine: machine}
 }

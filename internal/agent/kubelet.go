@@ -63,7 +63,9 @@ func (s *survey) findKubelet(ctx context.Context, settings config.Settings) (_ k
 	r := s.Root.Reader()
 	assumedLayout, assumedVersion := assumed(settings)
 	h, version := layout.Detect(r, assumedLayout), s.Version
-	s.in.Self = Self(r)
+	if s.in.Self = Self(r); s.instance != nil {
+		h.UserData = s.instance.Types
+	}
 	switch {
 	case version != 0:
 	case h.Installed && s.Root.IsHost() && h.Program != "" && r.Exists(h.Program):
@@ -86,7 +88,9 @@ func (s *survey) findKubelet(ctx context.Context, settings config.Settings) (_ k
 		problems.Add(diag.Newf(diag.Invalid, "kubelet-version", diag.In(h.Program), "cannot tell the version of the kubelet in this tree, since no program in it is run").
 			Fixf("Pass --kubernetes-version, or set host.kubernetesVersion."))
 	}
-	return kubelet.Target{Version: version, Gates: s.program.Gates, Consumed: layout.Consumed(h.Layout), HostKnown: !s.in.Wiring.Kubelet.Pending}, problems
+	target := layout.Target(h.Layout, version)
+	target.Gates, target.Host, target.HostKnown = s.program.Gates, s.in.Wiring.Kubelet.Setup, !s.in.Wiring.Kubelet.Pending
+	return target, problems
 }
 
 // badFlags finds the host's own flags and feature gates that the kubelet would exit on.

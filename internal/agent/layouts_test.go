@@ -87,6 +87,7 @@ func TestNodeConfigWaitsForNodeadm(t *testing.T) {
 		assert.Equal(t, 150*time.Second, n.Login.Delay, "the kubelet still has nodeadm's periods")
 		for _, id := range []string{"containerd.limits", "kubelet.config", "kubelet.inhibitor"} {
 			assert.Equal(t, check.Pending, n.check(id).Status, id)
+			assert.Regexp(t, "^"+check.Reboot, n.check(id).Fix, "the DaemonSet's pods go by this")
 		}
 		assert.False(t, n.apply(agent.Request{}).Plan.Changed())
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"path"
 
 	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/config"
@@ -21,14 +22,34 @@ func Validate(ctx context.Context, concerns []concern.Concern, inputs []userdata
 		d       = newDecoder(rootfs.Host(), concerns, unrelated)
 	)
 	for _, in := range inputs {
-		docs, unwrapping := documentsIn(in)
+		docs, unwrapping := DocumentsFor(in)
 		decoded, decoding := d.decode(ctx, docs)
 		layers = append(layers, decoded...)
 		checker.Problems.Add(append(unwrapping, decoding...)...)
 	}
 	checker.Settings = config.Merge(layers)
 	assumedLayout, assumedVersion := assumed(checker.Settings)
-	checker.Target = kubelet.Target{Version: cmp.Or(version, assumedVersion), Consumed: layout.Consumed(cmp.Or(layoutName, assumedLayout))}
+	checker.Target = layout.Target(cmp.Or(layoutName, assumedLayout), cmp.Or(version, assumedVersion))
 	checker.Run(concerns)
 	return checker.Problems
+}
+
+// DocumentsFor returns what a node would get from a file, as user-data or otherwise, lowest layer first.
+// That includes the documents that a cloud-config writes to conf.d.
+func DocumentsFor(in userdata.Input) ([]userdata.Document, diag.Report) {
+	files, problems := userdata.WrittenTo(ConfDir, in)
+	var written []userdata.Document
+	for _, file := range files {
+		if !hasConfigSuffix(path.Base(file.Path)) {
+			problems.Add(diag.Newf(diag.Warning, "not-read", file.Place, "nodeboot would not read %s", file.Path).Fixf("End its name in .yaml, .yml or .json."))
+		} else if !isBlank(file.Data) {
+			docs, found := documentsIn(file.Input)
+			written, problems = append(written, docs...), append(problems, found...)
+		}
+	}
+	docs, found := documentsIn(in)
+	if len(files)+len(problems) > 0 {
+		docs, found = userdata.Unwrap(in.Name, in.Data) // it need not have any of its own
+	}
+	return append(written, docs...), append(problems, found...)
 }

@@ -39,6 +39,9 @@ type Result struct {
 // RunApply is the usual fix.
 const RunApply = "nodeboot apply"
 
+// Reboot starts the fix of a pending check that the next boot will turn.
+const Reboot = "reboot"
+
 // Is returns a result that has no fix yet.
 func Is(status Status, format string, args ...any) Result {
 	return Result{Status: status, Message: fmt.Sprintf(format, args...)}

@@ -48,6 +48,10 @@ files give the same bytes.`,
 			if len(ours) == 0 && !problems.Failed() {
 				problems.Add(diag.Newf(diag.Note, "no-document", diag.Place{}, "none of the files holds a nodeboot document"))
 			}
+			if packed.Compressed && cloud.Name == "openstack" && !asBase64 {
+				problems.Add(diag.Newf(diag.Note, "pack-binary", diag.Place{}, "the user-data is compressed, and older openstack clients fail on a file that is not text").
+					Fixf("Upgrade the client, or pass --base64 to Terraform or the API, or move settings to an include so that it fits uncompressed."))
+			}
 			for _, part := range packed.Parts {
 				a.progress("%7d  %-29s  %s", cloud.Counts(part.Size), part.MediaType, part.Name)
 			}
@@ -67,7 +71,7 @@ files give the same bytes.`,
 }
 
 func hasNoDocument(in userdata.Input) bool {
-	docs, _ := userdata.Unwrap(in.Name, in.Data)
+	docs, _ := agent.DocumentsFor(in)
 	return len(docs) == 0
 }
 

@@ -57,6 +57,12 @@ func deliver(ctx context.Context, p pod.Pod) error {
 	if err != nil {
 		return err
 	}
+	// The kubelet shows this file's text in the pod's status. It is out of reach from the host's tree.
+	message, err := os.OpenFile("/dev/termination-log", os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = message.Close() }()
 	if err := pod.EnterHost(); err != nil {
 		return err
 	}
@@ -68,5 +74,8 @@ func deliver(ctx context.Context, p pod.Pod) error {
 	if err := p.Applied(); err != nil {
 		return fmt.Errorf("%w\n  This pod will not try again. Roll out a mended configuration, or delete the pod", err)
 	}
-	return nil
+	if p.WaitsForReboot(ctx) {
+		_, err = message.WriteString("waits for a reboot")
+	}
+	return err
 }

@@ -48,6 +48,16 @@ type Input struct {
 // Reverting reports whether the plan is to leave nothing of nodeboot's, not even a default.
 func (in Input) Reverting() bool { return in.Scope == resource.Nothing }
 
+// RuntimeRefusal returns the error of a setting of containerd's that could not reach this node's pods, if this is such a node.
+func (in Input) RuntimeRefusal(s config.Setting) (_ diag.Report) {
+	if obstacle := in.Wiring.RuntimeObstacle; obstacle != nil {
+		problem := *obstacle
+		problem.Place, problem.Message = s.Origin, s.Name()+" can have no effect: "+obstacle.Cause()
+		return diag.Report{problem}
+	}
+	return nil
+}
+
 // Logind is what a Reload may ask of logind.
 type Logind interface {
 	Logind(ctx context.Context) (systemd.Logind, error)

@@ -83,6 +83,20 @@ func (c Command) Launched() []kubelet.Text {
 	return nil
 }
 
+// Flags returns each value of the flags with these names, in order.
+func (c Command) Flags(names ...string) (values []string) {
+	words := c.Launched()
+	for i, w := range words {
+		name, attached, ok := strings.Cut(w.Text, "=")
+		if slices.Contains(names, name) && ok {
+			values = append(values, attached)
+		} else if slices.Contains(names, name) && i+1 < len(words) {
+			values = append(values, words[i+1].Text)
+		}
+	}
+	return values
+}
+
 // Getenv returns a variable that the unit's files give the command.
 func (c Command) Getenv(name string) string { return c.env[name].value }
 

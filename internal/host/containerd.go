@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -113,15 +112,7 @@ func (c Command) program() string {
 }
 
 // flag returns the last value of a flag with one of these names.
-func (c Command) flag(names ...string) (value string) {
-	c.Words = c.Launched()
-	for i, w := range c.Words {
-		name, attached, ok := strings.Cut(w.Text, "=")
-		if slices.Contains(names, name) && ok {
-			value = attached
-		} else if slices.Contains(names, name) && i+1 < len(c.Words) {
-			value = c.Words[i+1].Text
-		}
-	}
-	return value
+func (c Command) flag(names ...string) string {
+	values := append([]string{""}, c.Flags(names...)...)
+	return values[len(values)-1]
 }

@@ -119,10 +119,14 @@ func (l *Live) Predates(service Service, written time.Time) bool {
 // HoldsLock reports whether the kubelet of this unit, and not some program of that name, delays shutdown.
 func HoldsLock(r *rootfs.Reader, unit systemd.Unit, logind systemd.Logind) bool {
 	return unit.Running() && slices.ContainsFunc(logind.Inhibitors, func(lock systemd.Inhibitor) bool {
-		// With --kubelet-cgroups the main process leaves the unit's cgroup, so its PID counts too.
+		// With --kubelet-cgroups the kubelet leaves the unit's cgroup, so the main process and its children count too.
 		return lock.Who == "kubelet" && lock.Mode == "delay" && lock.Covers("shutdown") &&
-			(int(lock.PID) == unit.PID || inCgroup(r, int(lock.PID), unit.Cgroup))
+			(int(lock.PID) == unit.PID || inCgroup(r, int(lock.PID), unit.Cgroup) || isChild(r, int(lock.PID), unit.PID))
 	})
+}
+
+func isChild(r *rootfs.Reader, pid, parent int) bool {
+	return strings.Contains(r.Text(fmt.Sprintf("/proc/%d/status", pid)), fmt.Sprintf("\nPPid:\t%d\n", parent))
 }
 
 func inCgroup(r *rootfs.Reader, pid int, cgroup string) bool {

@@ -93,6 +93,11 @@ func UnitPath(r *rootfs.Reader, name string) string {
 	return ""
 }
 
+// IsInstalled reports whether there is a unit of that name, even a masked one.
+func IsInstalled(r *rootfs.Reader, name string) bool {
+	return slices.ContainsFunc(UnitDirs(), func(dir string) bool { return r.Lstat(path.Join(dir, name)) != nil })
+}
+
 // dropInDirs covers "a-b.service.d", then "a-.service.d", then "service.d".
 func dropInDirs(name string) []string {
 	var dirs, forAll []string

@@ -13,6 +13,8 @@ type Target struct {
 	Version  Version
 	Gates    []string // the feature gates that it lists; nil if unknown
 	Consumed []string // flags that the distribution takes itself, and that are therefore always valid
+	// Host holds the host's own settings, as far as they are known.
+	Host Setup
 	// HostKnown leaves out the warnings about what the host's own settings could put right, as Deliver will judge those.
 	HostKnown bool
 }
@@ -53,10 +55,9 @@ func (t Target) Check(entries []Entry) (accepted []Entry, _ diag.Report) {
 		}
 	}
 	accepted = filter(accepted, func(e Entry) bool { return !refused[e.Key] })
-	report.Add(t.Version.droppedThresholds(latest(accepted))...)
+	report.Add(t.droppedThresholds(latest(accepted))...)
 	return accepted, report.Distinct()
 }
-
 
 // checker is one run of Check.
 type checker struct {
@@ -176,17 +177,21 @@ func (t Target) checkBounds(e Entry) diag.Report {
 	return diag.Report{problem.Fixf("Give it a number from %d to %d.", b.low, b.high)}
 }
 
-// droppedThresholds warns of the default thresholds that --eviction-hard leaves out.
-func (v Version) droppedThresholds(entries sorted) diag.Report {
+// droppedThresholds warns of the host's thresholds that --eviction-hard leaves out.
+func (t Target) droppedThresholds(entries sorted) diag.Report {
 	given := entries.within(keyEvictionHard)
 	i := slices.IndexFunc(given, Entry.fromFlag)
 	if i < 0 || given[i].Value == emptyMap { // an empty flag can only mean to turn them all off
 		return nil
 	}
 	var signals, restated []string
-	for _, e := range v.defaultThresholds() {
+	thresholds := winners(t.Host.Effective()).within(keyEvictionHard)
+	if len(thresholds) == 0 {
+		thresholds = t.Version.defaultThresholds()
+	}
+	for _, e := range thresholds {
 		// The threshold for image inodes came late, and lists that were complete before it are no mistake.
-		if _, ok := given.find(e.Key); !ok && (len(signals) > 0 || !strings.HasSuffix(e.Key, "imagefs.inodesFree")) {
+		if _, ok := given.find(e.Key); !ok && e.Value != emptyMap && (len(signals) > 0 || !strings.HasSuffix(e.Key, "imagefs.inodesFree")) {
 			signal := strings.TrimPrefix(e.Key, keyEvictionHard+".")
 			signals, restated = append(signals, signal), append(restated, signal+"<"+e.Value.String())
 		}

@@ -173,7 +173,7 @@ func (v Version) gateConflicts(set sorted) (found []conflict) {
 		setting, isSet := set.find(keyGates + "." + row.gate)
 		switch needs := asking[0].Name() + " needs the feature gate " + row.gate; {
 		case isSet:
-			c.cause, c.entries = fmt.Sprintf("%s, which %v turns off", needs, setting.Place), append(asking, setting)
+			c.cause, c.entries = fmt.Sprintf("%s, which %v turns off", needs, setting.Place), slices.Concat(asking, []Entry{setting})
 		case v > Newest:
 			continue
 		case len(gate.read) > 0:

@@ -44,7 +44,7 @@ func (s Setup) Deliver(want []Entry, merged bool) (Delivery, diag.Report) {
 			}
 		}
 		if len(drop) == 0 {
-			return r.Delivery, append(refused.Distinct(), r.report...)
+			return r.Delivery, slices.Concat(refused.Distinct(), r.report, s.lostItems(left, effective))
 		}
 		left = filter(left, func(e Entry) bool { return !drop[e.Key] })
 	}

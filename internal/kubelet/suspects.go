@@ -75,14 +75,13 @@ func Redact(entries []Entry, message string) string {
 
 // WithTaint returns the wanted entries with one more taint, beside those that they or the host give.
 func (s Setup) WithTaint(want []Entry, taint string, place diag.Place) []Entry {
-	const key = "registerWithTaints"
-	present, found := s.Lookup(key)
-	if i := slices.IndexFunc(want, func(e Entry) bool { return e.Key == key }); i >= 0 {
+	present, found := s.Lookup(keyTaints)
+	if i := slices.IndexFunc(want, func(e Entry) bool { return e.Key == keyTaints }); i >= 0 {
 		present, found = want[i], true
 	}
 	if args := IdentityArgs([]Entry{present}); found && len(args) > 0 && args[0].Value != "" {
 		taint = args[0].Value + "," + taint
 	}
-	others := filter(want, func(e Entry) bool { return e.Key != key })
+	others := filter(want, func(e Entry) bool { return e.Key != keyTaints })
 	return append(others, Entries([]Arg{{Name: "register-with-taints", Value: taint, Place: place}})...)
 }

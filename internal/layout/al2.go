@@ -17,7 +17,7 @@ const (
 func al2() family {
 	return family{
 		name:      "eks-al2",
-		recognise: func(r *rootfs.Reader) bool { return r.Exists("/etc/eks/bootstrap.sh") },
+		recognise: func(r *rootfs.Reader) use { return usualIf(r.Exists("/etc/eks/bootstrap.sh")) },
 		open:      openAL2,
 	}
 }

@@ -16,12 +16,14 @@ import (
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rlimit"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/unitfile"
 	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 const (
-	nodeadmUnit = "nodeadm-run.service"
-	nodeadmDir  = "/etc/eks/nodeadm.d"
+	nodeadmUnit       = "nodeadm-run.service"
+	nodeadmConfigUnit = "nodeadm-config.service"
+	nodeadmDir        = "/etc/eks/nodeadm.d"
 	// What nodeadm generates.
 	nodeadmEnv    = "/etc/eks/kubelet/environment"
 	nodeadmDropIn = "40-nodeadm.conf"
@@ -38,16 +40,16 @@ const (
 func al2023() family {
 	return family{
 		name: "eks-al2023",
-		recognise: func(r *rootfs.Reader) bool {
-			return host.UnitPath(r, nodeadmUnit) != "" || host.UnitPath(r, "nodeadm-config.service") != ""
+		recognise: func(r *rootfs.Reader) use {
+			return usualIf(host.IsInstalled(r, nodeadmUnit) || host.IsInstalled(r, nodeadmConfigUnit))
 		},
 		open: openAL2023,
 	}
 }
 
+// openAL2023 wires the kubelet's unit as an ordinary one. Host.Wire moves to nodeadmDir where that is safe.
 func openAL2023(r *rootfs.Reader) Host {
-	h, run := openUnit(r), readCommand(r, nodeadmUnit)
-	readsDir := len(run.Words) == 0 || strings.Contains(run.ExecStart.Value, nodeadmDir)
+	h := openUnit(r)
 	wireUnit := h.wire
 	h.wire = func(version kubelet.Version) Wiring {
 		w := wireUnit(version)
@@ -55,10 +57,7 @@ func openAL2023(r *rootfs.Reader) Host {
 		if w.Generator.Written.IsZero() {
 			w.Kubelet.Awaits, w.Kubelet.Main = nodeadmEnv, nodeadmDefaults(version)
 		}
-		if !readsDir || version != 0 && version < nodeadmDropInSince {
-			return w // the kubelet's unit is an ordinary one
-		}
-		return viaNodeConfig(r, w)
+		return w
 	}
 	return h
 }
@@ -92,7 +91,7 @@ func readGenerator(r *rootfs.Reader) *Generator {
 
 // viaNodeConfig puts nodeboot's file where nodeadm merges it: after the other NodeConfigs that sort before it,
 // all of which end up in nodeadm's one drop-in.
-func viaNodeConfig(r *rootfs.Reader, w Wiring) Wiring {
+func viaNodeConfig(r *rootfs.Reader, w Wiring, earlier []handover) Wiring {
 	carrier := &nodeConfig{}
 	w.Carrier, w.SettingsFile, w.MergedFile, w.pointer = carrier, path.Join(nodeadmDir, ownYAML), "", nil
 	k := &w.Kubelet
@@ -126,19 +125,22 @@ func viaNodeConfig(r *rootfs.Reader, w Wiring) Wiring {
 			w.Generator.override = pinOverride{config.pins, diag.In(file), late}
 		}
 	}
+	carrier.unmerge(&w, earlier)
 	return w
 }
 
 // hostNodeConfig is what a NodeConfig file of the host's sets.
 type hostNodeConfig struct {
-	fields []kubelet.Entry
-	args   []kubelet.Arg
-	pins   []specs.POSIXRlimit
+	fields     []kubelet.Entry
+	args       []kubelet.Arg
+	pins       []specs.POSIXRlimit
+	hasCluster bool
 }
 
 func readNodeConfig(r *rootfs.Reader, file string) (hostNodeConfig, error) {
 	var doc struct {
 		Spec struct {
+			Cluster    struct{ Name string }
 			Kubelet    struct{ Config, Flags yaml.Node }
 			Containerd struct {
 				BaseRuntimeSpec rlimitsOf `yaml:"baseRuntimeSpec"`
@@ -155,10 +157,10 @@ func readNodeConfig(r *rootfs.Reader, file string) (hostNodeConfig, error) {
 	}
 	var words []kubelet.Text
 	for _, item := range scalars(file, &doc.Spec.Kubelet.Flags) {
-		for word := range strings.FieldsSeq(item.Text) {
-			words = append(words, kubelet.Text{Text: word, Place: item.Place})
+		for _, word := range unitfile.SplitWords(item.Text) { // they reach the kubelet through a variable in its unit
+			words = append(words, kubelet.Text{Text: word.Text, Place: item.Place})
 		}
 	}
 	fields := kubelet.Decode(yamltree.Top(&doc.Spec.Kubelet.Config, file, new(diag.Report))) // its faults are not nodeboot's to refuse
-	return hostNodeConfig{fields, kubelet.ParseCommandLine(words), doc.Spec.Containerd.BaseRuntimeSpec.Process.Rlimits}, nil
+	return hostNodeConfig{fields, kubelet.ParseCommandLine(words), doc.Spec.Containerd.BaseRuntimeSpec.Process.Rlimits, doc.Spec.Cluster.Name != ""}, nil
 }

@@ -45,7 +45,8 @@ func (c kubeletArgs) carry(_ *rootfs.Reader, d *Delivery, _ Request) {
 		}
 		items = append(items, yamltree.Quoted(arg.Name+"="+arg.Value))
 	}
-	list := resource.YAML(c.file, resource.Private, map[string][]yamltree.Quoted{kubeletArgKey + "+": items})
+	// The program reads this directory whoever runs it, also as kubectl.
+	list := resource.YAML(c.file, resource.Public, map[string][]yamltree.Quoted{kubeletArgKey + "+": items})
 	list.Secret = holdsSecret(d.Args...)
 	d.Files.Files = append(d.Files.Files, list)
 }

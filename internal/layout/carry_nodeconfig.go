@@ -96,6 +96,8 @@ func (d *Delivery) refuseUnquoted(arg kubelet.Arg) bool {
 	return unsafe
 }
 
+const restartsServices = "From AMI v20260520, the first command restarts containerd and the kubelet by itself, with no undo."
+
 // compare holds the running services against nodeadm's files.
 func (c *nodeConfig) compare(d *Delivery, req Request) {
 	g := d.Generator
@@ -122,5 +124,5 @@ func (c *nodeConfig) compare(d *Delivery, req Request) {
 		then = "restart containerd and the kubelet."
 	}
 	d.Files.Problems.Add(diag.Newf(diag.Warning, "next-boot", diag.In(d.SettingsFile), "this change is not in effect until %s runs again, and nodeboot does not run it on a live node", g.Name).
-		Fixf("Reboot or replace the node. To do without, run \"systemctl restart %s\", and then %s", g.Unit, then))
+		Fixf("Reboot or replace the node. To do without, run \"systemctl restart %s\", and then %s %s", g.Unit, then, restartsServices))
 }

@@ -144,7 +144,7 @@ func (d *Delivery) route(req Request) {
 	case d.Err != nil:
 		// A node gets its labels and taints only as it registers, and flags depend on no file of the host's.
 		d.Args, d.Files.Hold = kubelet.IdentityArgs(entries), true
-	case d.Carrier == nil:
+	case d.Carrier == nil && d.Obstacle == nil:
 		skipped.Message = "no kubelet is installed, so its settings and graceful shutdown are skipped"
 		if req.Asked {
 			skipped.Severity = diag.Warning

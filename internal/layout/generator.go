@@ -51,7 +51,7 @@ func (g *Generator) Pin(r rlimit.Resource) (rlimit.Limit, bool) {
 func (g *Generator) Refusal(s config.Setting, pin rlimit.Limit) *diag.Problem {
 	switch {
 	case !g.takesPins:
-		return new(diag.Newf(diag.Failure, "pinned", s.Origin, "%s: %s pins %s in %s at each boot, and takes no file from nodeboot on this image", s.Key, g.Name, pin, g.Spec).
+		return new(diag.Newf(diag.Failure, "pinned", s.Origin, "%s: %s pins %s in %s at each boot, and takes no file from nodeboot on this host", s.Key, g.Name, pin, g.Spec).
 			Fixf("Set spec.containerd.baseRuntimeSpec in the NodeConfig of the user-data, or move to a newer image."))
 	case g.override.outranks:
 		return new(resource.Outranked(s.Key, s.Value.String(), g.override.place, pin.String()))
@@ -90,5 +90,5 @@ func (g *Generator) pinsFor(limits rlimit.Set) (pins []specs.POSIXRlimit) {
 // Awaited is the result of a check on a file that the generator has yet to renew.
 func (g *Generator) Awaited(what string) check.Result {
 	return check.Is(check.Pending, "%s has not written the planned settings to %s yet", g.Name, what).
-		Fixf("reboot, or: systemctl restart %s && nodeboot apply", g.Unit)
+		Fixf("%s, or restart containerd and the kubelet now with: systemctl restart %s && nodeboot apply", check.Reboot, g.Unit)
 }

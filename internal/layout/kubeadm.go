@@ -11,10 +11,12 @@ import (
 func kubeadm() family {
 	f := plain()
 	f.name = "kubeadm"
-	f.recognise = func(r *rootfs.Reader) bool {
-		return host.UnitPath(r, kubeletUnit) != "" && slices.ContainsFunc([]string{"/etc", "/usr/lib", "/lib"}, func(base string) bool {
-			return r.Exists(base + "/systemd/system/" + kubeletUnit + ".d/10-kubeadm.conf")
-		})
-	}
+	f.recognise = func(r *rootfs.Reader) use { return usualIf(host.UnitPath(r, kubeletUnit) != "" && usesKubeadm(r)) }
 	return f
+}
+
+func usesKubeadm(r *rootfs.Reader) bool {
+	return slices.ContainsFunc([]string{"/etc", "/usr/lib", "/lib"}, func(base string) bool {
+		return r.Exists(base + "/systemd/system/" + kubeletUnit + ".d/10-kubeadm.conf")
+	})
 }

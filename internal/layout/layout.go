@@ -14,13 +14,15 @@ import (
 // family is one kind of host. A new one is a file in this package, and a line in families.
 type family struct {
 	name      string
-	recognise func(*rootfs.Reader) bool
+	recognise func(*rootfs.Reader) use
 	// open reads as much as can be read without the kubelet's version. It must work on a tree that lacks the distribution.
 	open     func(*rootfs.Reader) Host
 	consumed []string
+	// defaults are the settings that its kubelet has unless it is told otherwise, spelt as flags.
+	defaults []kubelet.Arg
 }
 
-// families are tried in order, so the most general comes last. AL2023 has a stub of AL2's bootstrap.sh.
+// families lists the most general last, since of two that are equally in use the first wins. AL2023 has a stub of AL2's bootstrap.sh.
 func families() []family { return []family{rke2(), k3s(), al2023(), al2(), kubeadm(), plain()} }
 
 // Names lists the layouts.
@@ -32,8 +34,11 @@ func Names() []string {
 	return names
 }
 
-// Consumed returns the kubelet flags that a layout's distribution takes for itself, on every version.
-func Consumed(name string) []string { return named(name).consumed }
+// Target describes a layout's kubelet as far as that is known without a host.
+func Target(name string, version kubelet.Version) kubelet.Target {
+	f := named(name)
+	return kubelet.Target{Version: version, Consumed: f.consumed, Host: kubelet.Setup{Version: version, Args: f.defaults}}
+}
 
 // named returns the plain family for a name that it does not know.
 func named(name string) family {
@@ -53,28 +58,33 @@ type Host struct {
 	Package   string // the Debian package whose version is the kubelet's
 	Where     host.Where
 
+	// UserData holds the media types in this instance's user-data, if boot has seen it.
+	UserData []string
+
 	wire   func(kubelet.Version) Wiring
 	reader *rootfs.Reader
 }
 
 // Detect recognises the host. Where it finds no kubelet, it assumes the named layout, or else a plain one.
 func Detect(r *rootfs.Reader, assume string) Host {
-	all := families()
-	f := named(assume)
-	i := slices.IndexFunc(all, func(f family) bool { return f.recognise(r) })
-	if i >= 0 {
-		f = all[i]
+	f, most := named(assume), absent
+	for _, candidate := range append(unsupported(), families()...) {
+		if most < started {
+			if u := candidate.recognise(r); u > most {
+				f, most = candidate, u
+			}
+		}
 	}
 	h := f.open(r)
-	h.Layout, h.Installed, h.reader = f.name, i >= 0, r
+	h.Layout, h.Installed, h.reader = f.name, most > absent, r
 	return h
 }
 
 // Wire says how settings reach this host with this kubelet. Version 0 is a kubelet that is yet to come.
 func (h Host) Wire(version kubelet.Version, stored state.State) Wiring {
 	w := h.wire(version)
-	if n, ok := w.Carrier.(*nodeConfig); ok {
-		n.unmerge(&w, handovers.Get(h.reader, stored))
+	if w.Generator != nil && takesNodeConfig(h.reader, w.Generator, version, h.UserData) {
+		w = viaNodeConfig(h.reader, w, handovers.Get(h.reader, stored))
 	}
 	w.Layout, w.Where, w.Err = h.Layout, h.Where, h.reader.Err()
 	w.Kubelet.Pending = w.Kubelet.Awaits != ""

@@ -25,7 +25,7 @@ const (
 func plain() family {
 	return family{
 		name:      "plain",
-		recognise: func(r *rootfs.Reader) bool { return host.UnitPath(r, kubeletUnit) != "" },
+		recognise: func(r *rootfs.Reader) use { return usualIf(host.UnitPath(r, kubeletUnit) != "") },
 		open:      openUnit,
 	}
 }
@@ -97,6 +97,10 @@ func locate(r *rootfs.Reader, program string) string {
 func wireUnit(r *rootfs.Reader, version kubelet.Version, command host.Command, args []kubelet.Arg) Wiring {
 	baseline, obstacle := host.ReadKubelet(r, version, args)
 	w := Wiring{Kubelet: baseline, Obstacle: obstacle, Carrier: environment{command}, SettingsFile: path.Join(ownDropInDir, host.OwnName)}
+	// Other installers call kubeadm too, with units of their own.
+	if main := baseline.Main; main != nil && (usesKubeadm(r) || r.Exists(path.Join(path.Dir(main.Path), "kubeadm-flags.env"))) {
+		w.dump = main.Path
+	}
 	if baseline.ConfigDir != "" {
 		w.SettingsFile = path.Join(baseline.ConfigDir, host.OwnName)
 		if version == brokenDropIns {

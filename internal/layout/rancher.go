@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
@@ -15,17 +16,19 @@ import (
 type rancher struct {
 	name  string
 	units []string // the server's and the agent's
-	// always holds the flags that it passes on every version, and early those that it adds before rancherDropInsSince.
-	always, early []string
+	// always holds the flags that it passes on every version.
+	always []string
+	// hasServiceLB means that it runs a load balancer whose pods set sysctls.
+	hasServiceLB bool
 	// kubeletLog is set, relative to the agent's directory, where the kubelet is a process of its own.
 	kubeletLog string
 }
 
 func k3s() family {
 	return rancher{
-		name:  "k3s",
-		units: []string{"k3s.service", "k3s-agent.service"},
-		early: []string{"allowed-unsafe-sysctls"},
+		name:         "k3s",
+		units:        []string{"k3s.service", "k3s-agent.service"},
+		hasServiceLB: true,
 	}.family()
 }
 
@@ -45,15 +48,10 @@ func rke2() family {
 }
 
 func (d rancher) family() family {
-	return family{name: d.name, recognise: d.recognise, open: d.open}
+	return family{name: d.name, recognise: d.recognise, open: d.open, defaults: d.builtIn(d.defaults(rancherOptions{}))}
 }
 
-// recognise passes over an installation that is out of use beside a kubelet's own unit.
-func (d rancher) recognise(r *rootfs.Reader) bool {
-	units := d.installedUnits(r)
-	return len(units) > 0 && (host.UnitPath(r, kubeletUnit) == "" ||
-		slices.ContainsFunc(units, func(unit string) bool { return useOf(r, unit) != unused }))
-}
+func (d rancher) recognise(r *rootfs.Reader) use { return mostUsed(r, d.installedUnits(r)...) }
 
 // installedUnits finds the usual units, and those that the installer was told to name otherwise.
 func (d rancher) installedUnits(r *rootfs.Reader) []string {
@@ -116,10 +114,29 @@ func (d rancher) open(r *rootfs.Reader) Host {
 	}
 
 	wire := func(version kubelet.Version) Wiring {
+		if at, ok := options.isOn("disable-agent"); ok {
+			none := new(diag.Newf(diag.Failure, "no-agent", at, "with disable-agent, %s runs no kubelet and no containerd here", d.name).
+				Fixf("Keep the settings for those off this server."))
+			return Wiring{Obstacle: none, RuntimeObstacle: none}
+		}
 		w := d.wire(r, version, options, agentDir)
+		w.RuntimeObstacle = d.otherRuntime(options)
 		w.Kubelet.Registers = true
 		w.Alternates, w.Obstacle = alternates, cmp.Or(obstacle, w.Obstacle)
 		return w
 	}
 	return Host{Program: program, Where: where, wire: wire}
+}
+
+// otherRuntime returns the obstacle of a node whose pods do not come from containerd, or nil.
+func (d rancher) otherRuntime(options rancherOptions) *diag.Problem {
+	at, other := options.isOn("docker")
+	for _, endpoint := range options.values["container-runtime-endpoint"] {
+		at, other = endpoint.Place, !strings.Contains(endpoint.Text.Text, "containerd")
+	}
+	if !other {
+		return nil
+	}
+	return new(diag.Newf(diag.Failure, "other-runtime", at, "with this option, %s starts its pods through another runtime than containerd", d.name).
+		Fixf("Set it in that runtime's own configuration, such as default-ulimits in Docker's daemon.json."))
 }

@@ -45,7 +45,8 @@ func (d rancher) wire(r *rootfs.Reader, version kubelet.Version, options rancher
 		w.Kubelet, w.Obstacle = host.ReadKubelet(r, version, args)
 		return carrier.viaConfigArg(w)
 	}
-	w.Kubelet, w.Obstacle = d.readDropIns(r, version, args, dir)
+	w.Kubelet, w.Obstacle = d.readDropIns(r, version, options, args, dir)
+	w.dump = path.Join(dir, d.defaultsFile())
 	return w
 }
 
@@ -86,33 +87,35 @@ func kubeletArg(item kubelet.Text) (arg kubelet.Arg, joins bool) {
 	return kubelet.Arg{Name: strings.ReplaceAll(name, "_", "-"), Value: value, Place: item.Place}, name != typed
 }
 
-// rancherDefaults are flags before 1.32, and fields of the first drop-in from then on.
-func rancherDefaults() []string {
-	return []string{
+func (d rancher) defaultsFile() string { return "00-" + d.name + "-defaults.conf" }
+
+// defaults are flags before 1.32, and fields of the first drop-in from then on.
+func (d rancher) defaults(options rancherOptions) []string {
+	flags := []string{
 		"anonymous-auth=false", "authentication-token-webhook=true", "authorization-mode=Webhook",
 		"eviction-hard=imagefs.available<5%,nodefs.available<5%", "eviction-minimum-reclaim=imagefs.available=10%,nodefs.available=10%",
 		"fail-swap-on=false", "healthz-bind-address=127.0.0.1", "serialize-image-pulls=false",
 	}
+	if d.hasServiceLB && !slices.Contains(options.list("disable"), "servicelb") {
+		flags = append(flags, "allowed-unsafe-sysctls=net.ipv4.ip_forward,net.ipv6.conf.all.forwarding")
+	}
+	if taints := options.list("node-taint"); len(taints) > 0 {
+		flags = append(flags, "register-with-taints="+strings.Join(taints, ","))
+	}
+	return flags
 }
 
 // presets returns the flags that the program passes by itself and that shadow a field.
 func (d rancher) presets(options rancherOptions, early bool) []kubelet.Arg {
 	flags := slices.Concat(d.always, []string{"read-only-port=0"})
 	if early {
-		flags = slices.Concat(flags, rancherDefaults(), d.early, []string{
+		flags = slices.Concat(flags, d.defaults(options), []string{
 			"address=" + cmp.Or(options.last("bind-address"), "0.0.0.0"), "cgroup-driver", "client-ca-file", "cluster-dns", "cluster-domain",
 			"container-runtime-endpoint", "pod-manifest-path", "resolv-conf", "tls-cert-file", "tls-private-key-file",
 		})
-		if options.last("protect-kernel-defaults") == "true" {
-			flags = append(flags, "protect-kernel-defaults=true")
-		}
-		var taints []string
-		for _, taint := range options.values["node-taint"] {
-			taints = append(taints, taint.Text.Text)
-		}
-		if len(taints) > 0 {
-			flags = append(flags, "register-with-taints="+strings.Join(taints, ","))
-		}
+	}
+	if _, protects := options.isOn("protect-kernel-defaults"); protects && early || strings.HasPrefix(options.last("profile"), "cis") {
+		flags = append(flags, "protect-kernel-defaults=true")
 	}
 	return d.builtIn(flags)
 }
@@ -129,7 +132,7 @@ func (d rancher) builtIn(flags []string) []kubelet.Arg {
 
 // readDropIns reads the directory as the next start will leave it: with the defaults,
 // and with fresh copies of what config= and config-dir= name. Those two never reach the kubelet as flags.
-func (d rancher) readDropIns(r *rootfs.Reader, version kubelet.Version, args []kubelet.Arg, dir string) (host.Kubelet, *diag.Problem) {
+func (d rancher) readDropIns(r *rootfs.Reader, version kubelet.Version, options rancherOptions, args []kubelet.Arg, dir string) (host.Kubelet, *diag.Problem) {
 	var sources []kubelet.Arg
 	args = slices.DeleteFunc(args, func(arg kubelet.Arg) bool {
 		isSource := arg.Name == "config" || arg.Name == "config-dir"
@@ -147,11 +150,11 @@ func (d rancher) readDropIns(r *rootfs.Reader, version kubelet.Version, args []k
 		return k, problem
 	}
 
-	defaults := kubelet.File{Entries: kubelet.Entries(d.builtIn(rancherDefaults()))}
+	defaults := kubelet.File{Entries: kubelet.Entries(d.builtIn(d.defaults(options)))}
 	for i := range defaults.Entries {
 		defaults.Entries[i].Arg = kubelet.Arg{}
 	}
-	byName := map[string]kubelet.File{"00-" + d.name + "-defaults.conf": defaults}
+	byName := map[string]kubelet.File{d.defaultsFile(): defaults}
 	for _, file := range k.DropIns {
 		byName[strings.TrimPrefix(file.Path, dir+"/")] = file
 	}

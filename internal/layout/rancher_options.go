@@ -36,6 +36,22 @@ func (o rancherOptions) last(key string) string {
 	return ""
 }
 
+// isOn reports whether a switch is on, and where it is set.
+func (o rancherOptions) isOn(key string) (at diag.Place, on bool) {
+	for _, value := range o.values[key] {
+		at, on = value.Place, slices.Contains([]string{"true", "yes", "on", "1", "t"}, strings.ToLower(value.Text.Text))
+	}
+	return at, on
+}
+
+// list returns the items of an option that can be repeated, and can hold several with commas between them.
+func (o rancherOptions) list(key string) (items []string) {
+	for _, value := range o.values[key] {
+		items = append(items, strings.Split(value.Text.Text, ",")...)
+	}
+	return items
+}
+
 // readRancherOptions returns what it could read, along with the problem that stopped it.
 func readRancherOptions(r *rootfs.Reader, words []kubelet.Text, fromEnv, usual string) (rancherOptions, *diag.Problem) {
 	flags := rancherFlags(words)

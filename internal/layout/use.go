@@ -9,7 +9,10 @@ import (
 type use int
 
 const (
-	unused use = iota
+	absent use = iota
+	unused
+	// usual is a kubelet.service in any state. A distribution that brings its own kubelet beats it only while in use.
+	usual
 	enabled
 	started
 )
@@ -23,4 +26,22 @@ func useOf(r *rootfs.Reader, unit string) use {
 		return enabled
 	}
 	return unused
+}
+
+// mostUsed returns the greatest use of those units that are installed.
+func mostUsed(r *rootfs.Reader, units ...string) use {
+	most := absent
+	for _, unit := range units {
+		if host.UnitPath(r, unit) != "" {
+			most = max(most, useOf(r, unit))
+		}
+	}
+	return most
+}
+
+func usualIf(recognised bool) use {
+	if recognised {
+		return usual
+	}
+	return absent
 }

@@ -28,10 +28,13 @@ type Wiring struct {
 
 	// Obstacle is why no setting can reach this kubelet at present.
 	Obstacle *diag.Problem
+	// RuntimeObstacle is why no setting of containerd's can reach this node's pods.
+	RuntimeObstacle *diag.Problem
 	// Err is a failed read. All the rest is then a guess.
 	Err error
 
 	pointer   []kubelet.Arg // make the kubelet read SettingsFile or MergedFile
+	dump      string        // a kubelet file that a program writes with every field in it, set or not
 	laterArgs []kubelet.Arg // those of the host's flags that come after nodeboot's
 }
 
@@ -47,6 +50,9 @@ type Carrier interface {
 func (w Wiring) Reaches() bool {
 	return w.Carrier != nil && w.Obstacle == nil && w.Err == nil && w.Kubelet.Version != 0
 }
+
+// Chosen reports whether someone wrote an entry of the host's on purpose, even if it is a zero.
+func (w Wiring) Chosen(e kubelet.Entry) bool { return e.Place.Source != "" && e.Place.Source != w.dump }
 
 // Broken returns the problem of a file of the host's that the kubelet could not start with, or nil.
 func (w Wiring) Broken() *diag.Problem {

@@ -67,11 +67,17 @@ func (h *fakeHost) ready(t *testing.T, uid string) error {
 	return Pod{UID: uid, Host: h.root, Log: io.Discard}.Ready(t.Context())
 }
 
+func verifySays(checks string) string {
+	return `[ $1 = apply ] || { echo '{"checks": [` + checks + `]}'; exit 1; }`
+}
+
 func TestReadyNeedsItsOwnApplyAndVerify(t *testing.T) {
 	for _, tt := range []struct{ name, script, want string }{
 		{name: "both pass", script: "true"},
 		{name: "an undone change", script: `[ $1 = verify ]`, want: "apply failed with exit status 1"},
 		{name: "a killed apply", script: `[ $1 = verify ] || kill -9 $$`, want: "apply failed"},
+		{name: "waits for a reboot", script: verifySays(`{"status": "pending", "fix": "reboot, or"}, {"status": "warn"}`)},
+		{name: "waits for more", script: verifySays(`{"status": "pending", "fix": "reboot"}, {"status": "pending", "fix": "join"}`), want: "verify: exit status 1"},
 		{name: "drift", script: `[ $1 = apply ]`, want: "verify: exit status 1"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -3,14 +3,18 @@ package pod
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/check"
 )
 
 // Apply is the transient service's work: it applies the pod's documents, and records how that went.
@@ -59,7 +63,7 @@ func (p Pod) createLog() (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY, 0)
 }
 
-// Ready returns nil if this pod's own apply has succeeded, and the host passes verify now.
+// Ready returns nil if this pod's own apply has succeeded, and the host passes verify now, or will after a reboot.
 func (p Pod) Ready(ctx context.Context) error {
 	if err := p.Applied(); err != nil {
 		return err
@@ -69,10 +73,28 @@ func (p Pod) Ready(ctx context.Context) error {
 		return err
 	}
 	cmd.Stdout, cmd.Stderr = p.Log, p.Log
-	if err := cmd.Run(); err != nil {
+	if err := cmd.Run(); err != nil && !p.WaitsForReboot(ctx) {
 		return fmt.Errorf("verify: %w", err)
 	}
 	return nil
+}
+
+// WaitsForReboot reports whether all that verify holds against the host is a change that its next boot will bring.
+// No apply could do more there, so it must not stop a roll-out.
+func (p Pod) WaitsForReboot(ctx context.Context) bool {
+	cmd, err := p.nodeboot(ctx, "verify", "--output=json")
+	if err != nil {
+		return false
+	}
+	var verdict struct{ Checks []check.Result }
+	out, _ := cmd.Output() // it exits 1 while a check is pending
+	if json.Unmarshal(out, &verdict) != nil {
+		return false
+	}
+	faults := slices.DeleteFunc(verdict.Checks, func(c check.Result) bool { return c.Status != check.Fail && c.Status != check.Pending })
+	return len(faults) > 0 && !slices.ContainsFunc(faults, func(c check.Result) bool {
+		return c.Status == check.Fail || !strings.HasPrefix(c.Fix, check.Reboot)
+	})
 }
 
 // nodeboot prepares to run the copy that the kubelet's hook runs. Two versions could each undo the other's plan.

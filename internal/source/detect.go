@@ -14,7 +14,7 @@ import (
 // detect chooses a source from local evidence alone.
 func detect(ctx context.Context, r *rootfs.Reader, o Options) string {
 	run := lastCloudInit(r)
-	if run.found && r.Exists(cloudInitCopy) {
+	if run.found && r.Exists(CloudInitCopy) {
 		return CloudInit
 	}
 	// udev may still be labelling the drives that the kernel has found. Its queue file goes when it is idle.
@@ -25,7 +25,7 @@ func detect(ctx context.Context, r *rootfs.Reader, o Options) string {
 	switch direct := directSource(r); {
 	case direct != "":
 		return direct
-	case run.found, run.ran && (isOtherCloud(r) || r.Exists(cloudInitCopy)):
+	case run.found, run.ran && (isOtherCloud(r) || r.Exists(CloudInitCopy)):
 		return CloudInit // which tells an outage from a host that has no user-data
 	case isOtherCloud(r):
 		o.progress("on this cloud only cloud-init can fetch user-data, and it did not run")
@@ -48,8 +48,8 @@ func directSource(r *rootfs.Reader) string {
 	return ""
 }
 
-// cloudInitCopy outlives reboots and images, so only /run can say whether it is this instance's.
-const cloudInitCopy = "/var/lib/cloud/instance/user-data.txt"
+// CloudInitCopy outlives reboots and images, so only /run can say whether it is this instance's.
+const CloudInitCopy = "/var/lib/cloud/instance/user-data.txt"
 
 // cloudInitRun is what cloud-init did on this boot.
 type cloudInitRun struct {
@@ -57,6 +57,7 @@ type cloudInitRun struct {
 	found      bool // a datasource
 	fellBack   bool // to DataSourceNone, as it does after an outage
 	instanceID string
+	datasource string
 }
 
 func lastCloudInit(r *rootfs.Reader) cloudInitRun {
@@ -71,7 +72,7 @@ func lastCloudInit(r *rootfs.Reader) cloudInitRun {
 		id = r.Value("/var/lib/cloud/data/instance-id")
 	}
 	fellBack := strings.HasPrefix(datasource, "DataSourceNone") || id == "iid-datasource-none"
-	return cloudInitRun{ran: hasStatus || id != "", found: !fellBack && (datasource != "" || id != ""), fellBack: fellBack, instanceID: id}
+	return cloudInitRun{ran: hasStatus || id != "", found: !fellBack && (datasource != "" || id != ""), fellBack: fellBack, instanceID: id, datasource: datasource}
 }
 
 func fetchCloudInit(r *rootfs.Reader) (result Result, err error) {
@@ -80,12 +81,26 @@ func fetchCloudInit(r *rootfs.Reader) (result Result, err error) {
 		err = withFix(errors.New("cloud-init did not run on this boot"), "Enable cloud-init. "+orChoose)
 	case run.found:
 		result.InstanceID = run.instanceID
-		result.Data, err = filesIn(r.Root)(cloudInitCopy)
+		result.Data, err = filesIn(r.Root)(CloudInitCopy)
 	case directSource(r) != "" || isOtherCloud(r):
 		err = errors.New("cloud-init reached no datasource on this boot, though this host has one")
 	case run.fellBack:
 		// DataSourceNone can be given user-data in cloud-init's own configuration.
-		result.Data, err = filesIn(r.Root).optional(cloudInitCopy)
+		result.Data, err = filesIn(r.Root).optional(CloudInitCopy)
 	}
+	result.Unconfirmed = result.InstanceID == "" && len(result.Data) == 0
 	return result, withFix(err, "See /var/log/cloud-init.log for the cause. "+orChoose)
+}
+
+// behindCloudInit returns the source that cloud-init has used, if nodeboot can ask it too, or "".
+func behindCloudInit(r *rootfs.Reader) string {
+	switch datasource := lastCloudInit(r).datasource; {
+	case strings.HasPrefix(datasource, "DataSourceOpenStack"):
+		return OpenStack
+	case strings.HasPrefix(datasource, "DataSourceEc2"):
+		return EC2
+	case strings.Contains(datasource, "seed=http"):
+		return ""
+	}
+	return directSource(r)
 }

@@ -7,12 +7,14 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/yamltree"
 )
 
 // maxSize is the most that unwrapping takes. Readers take one byte more, so that an excess shows.
@@ -88,16 +90,23 @@ func readNoCloud(get getter) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	var fields struct {
-		InstanceID string `yaml:"instance-id"`
-		SeedFrom   string `yaml:"seedfrom"`
-	}
-	if yaml.Unmarshal(metadata, &fields) != nil {
+	var top yaml.Node
+	if yaml.Unmarshal(metadata, &top) != nil || len(top.Content) > 0 && top.Content[0].Kind != yaml.MappingNode && !yamltree.IsNull(top.Content[0]) {
 		return Result{}, withFix(errors.New("meta-data is not a YAML map"), "Write it as one line: instance-id: NAME.")
 	}
-	data, err := get.optional("/user-data")
-	if err == nil && len(data) == 0 && fields.SeedFrom != "" {
-		err = withFix(errors.New("meta-data points elsewhere with seedfrom"), "Enable cloud-init, which follows it, or put user-data beside meta-data.")
+	fields := map[string]string{} // of a repeated key, cloud-init takes the last
+	for _, mapping := range top.Content {
+		for pair := range slices.Chunk(mapping.Content, 2) {
+			if fields[pair[0].Value] = pair[1].Value; yamltree.IsNull(pair[1]) {
+				delete(fields, pair[0].Value)
+			}
+		}
 	}
-	return Result{InstanceID: fields.InstanceID, Data: data}, err
+	result := Result{InstanceID: fields["instance-id"]}
+	if fields["seedfrom"] != "" {
+		return result, withFix(errors.New("meta-data points elsewhere with seedfrom, which takes the place of any user-data beside it"),
+			"Enable cloud-init, which follows it, or remove seedfrom and put user-data beside meta-data.")
+	}
+	result.Data, err = get.optional("/user-data")
+	return result, err
 }

@@ -134,7 +134,7 @@ func TestAutoAsksOnlyWithASignOfACloud(t *testing.T) {
 
 	got, err := Fetch(t.Context(), Options{Root: tree(t), Endpoint: endpoint})
 	require.NoError(t, err)
-	assert.Equal(t, Result{Source: None}, got)
+	assert.Equal(t, Result{Source: None, Unconfirmed: true}, got)
 	assert.Zero(t, service.asked)
 
 	got, err = Fetch(t.Context(), Options{Root: tree(t, onEC2), Endpoint: endpoint})

@@ -39,6 +39,8 @@ type Options struct {
 	Name     string                           // the --source value; "" means Auto
 	Endpoint string                           // replaces the address of the metadata service
 	Progress func(format string, args ...any) // may be nil
+	// HadUserData is the id of an instance that is known to have had some, so that finding none needs confirming.
+	HadUserData string
 }
 
 func (o Options) progress(format string, args ...any) {
@@ -52,6 +54,8 @@ type Result struct {
 	Source     string // which one was used; Auto only if a failed read kept it from choosing
 	InstanceID string // set whenever it was learnt, also beside an error
 	Data       []byte // empty if none was supplied; cut one byte over 1 MiB, which unwrapping refuses
+	// Unconfirmed means that there is no Data, but that no cloud has said that none was supplied.
+	Unconfirmed bool
 }
 
 // Check returns a diag.Problem if name or endpoint is not usable.
@@ -86,9 +90,15 @@ func Fetch(ctx context.Context, o Options) (result Result, err error) {
 			name = detected
 		}
 	}
+	if name == CloudInit {
+		// An empty copy is also what cloud-init leaves when its download fails.
+		if result, err = fetchCloudInit(r); err == nil && len(result.Data) == 0 && result.InstanceID == o.HadUserData && o.HadUserData != "" {
+			name, result.Unconfirmed = cmp.Or(behindCloudInit(r), name), true
+		}
+	}
 	switch name {
-	case CloudInit:
-		result, err = fetchCloudInit(r)
+	case None:
+		result.Unconfirmed = o.Name != None
 	case EC2, OpenStack:
 		result, err = services[name].fetch(ctx, o)
 	case ConfigDrive, NoCloud:
@@ -100,6 +110,9 @@ func Fetch(ctx context.Context, o Options) (result Result, err error) {
 		result, err = Result{}, withFix(errors.New(failed.Cause()), failed.Fix)
 	}
 	if result.Source = name; err == nil {
+		if result.Unconfirmed && result.InstanceID == "" {
+			o.progress("found no source of user-data; if this host has one, name it in /etc/default/nodeboot, as in NODEBOOT_SOURCE=openstack")
+		}
 		return result, nil
 	}
 	problem := diag.Newf(diag.Failure, "source-unavailable", diag.In(name), "cannot fetch user-data: %v", err)

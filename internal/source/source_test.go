@@ -61,8 +61,8 @@ var (
 	onEC2       = files{dmi + "product_uuid": "EC2E1916-9099-7CAF-FD21-012345ABCDEF\n"}
 	onOpenStack = files{dmi + "product_name": "OpenStack Nova\n"}
 	onGCE       = files{dmi + "product_name": "Google Compute Engine\n"}
-	oldCopy     = files{cloudInitCopy: "copy", "/var/lib/cloud/data/instance-id": "i-copy\n"}
-	emptyCopy   = files{cloudInitCopy: ""}
+	oldCopy     = files{CloudInitCopy: "copy", "/var/lib/cloud/data/instance-id": "i-copy\n"}
+	emptyCopy   = files{CloudInitCopy: ""}
 	foundEC2    = cloudInitStatus(`"DataSourceEc2Local"`)
 	fellBack    = cloudInitStatus(`"DataSourceNone"`)
 	foundNone   = cloudInitStatus("null")
@@ -126,6 +126,8 @@ func TestFetchFromFiles(t *testing.T) {
 		"NoCloud, no data":     {host: []files{seedMeta}, used: NoCloud, id: "17"},
 		"NoCloud, bad meta":    {host: []files{{noCloudSeed + "/meta-data": "["}}, used: NoCloud, unavailableCause: "not a YAML map"},
 		"NoCloud, seedfrom":    {host: []files{{noCloudSeed + "/meta-data": "seedfrom: x"}}, used: NoCloud, unavailableCause: "seedfrom"},
+		"seedfrom, and a file": {host: []files{{noCloudSeed + "/meta-data": "seedfrom: x", noCloudSeed + "/user-data": "seed"}}, used: NoCloud, unavailableCause: "seedfrom"},
+		"NoCloud, repeated id": {host: []files{{noCloudSeed + "/meta-data": "instance-id: a\ninstance-id: b", noCloudSeed + "/user-data": "seed"}}, used: NoCloud, id: "b", data: "seed"},
 		"NoCloud, unreadable":  {host: []files{seedMeta, {noCloudSeed + "/user-data/x": ""}}, used: NoCloud, id: "17", unavailableCause: "not a regular file"},
 		"config drive":         {host: []files{driveMeta, {driveSeed + openStackUserData: "drive"}}, used: ConfigDrive, id: "u-1", data: "drive"},
 		"config drive, empty":  {host: []files{driveMeta}, used: ConfigDrive, id: "u-1"},
@@ -155,7 +157,7 @@ func TestAFailedReadIsNeverAnAbsentFile(t *testing.T) {
 		host           []files
 	}{
 		{Auto, "/run/cloud-init/status.json", []files{oldCopy, foundEC2}},
-		{Auto, cloudInitCopy, []files{oldCopy, foundEC2}},
+		{Auto, CloudInitCopy, []files{oldCopy, foundEC2}},
 		{Auto, noCloudSeed + "/user-data", []files{seeded}},
 		{Auto, dmi + "product_name", []files{onOpenStack}},
 		{CloudInit, dmi + "product_uuid", []files{onEC2, emptyCopy, fellBack}},

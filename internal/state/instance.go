@@ -16,6 +16,8 @@ type Instance struct {
 	Machine string `json:"machine,omitempty"` // from the firmware, and so known during an outage too
 	// Documents are nodeboot's own, from the last user-data that was good. Other parts are never stored.
 	Documents []userdata.Document `json:"documents,omitempty"`
+	// Types holds the kinds of part that the user-data had, of those that matter to a layout. It is nil if that is not known.
+	Types []string `json:"types,omitzero"`
 	// Flawed means that no user-data has been good yet, and that these are in use for their sound keys.
 	Flawed   bool `json:"flawed,omitempty"`
 	LastBoot Boot `json:"lastBoot"`

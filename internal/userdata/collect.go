@@ -10,8 +10,8 @@ import (
 	"github.com/nodeboot/nodeboot/internal/diag"
 )
 
-// typeNodeConfig is the type of the part that EKS's nodeadm reads.
-const typeNodeConfig = "application/node.eks.aws"
+// TypeNodeConfig is the type of the part that EKS's nodeadm reads.
+const TypeNodeConfig = "application/node.eks.aws"
 
 // piece is a part of the message to be.
 type piece struct {
@@ -82,7 +82,7 @@ func (c *collector) addPart(p part) {
 		}
 	}
 	p.header.contentType = cmp.Or(p.header.contentType, typePlain)
-	if strings.HasPrefix(p.header.mediaType(), "text/") || p.isTypedOurs() || p.header.mediaType() == typeNodeConfig {
+	if strings.HasPrefix(p.header.mediaType(), "text/") || p.isTypedOurs() || p.header.mediaType() == TypeNodeConfig {
 		body = unixText(decodeText(body))
 	}
 	c.addPiece(piece{name, p.header, body})
@@ -142,7 +142,7 @@ func classify(name, text string) (pieces []piece, ok bool) {
 		case id.ours:
 			add(MediaType, doc.Text)
 		case id.otherAPI && strings.Contains(doc.Text, "node.eks.aws/"):
-			add(typeNodeConfig, doc.Text)
+			add(TypeNodeConfig, doc.Text)
 		case typeByPrefix(doc.Text) == typeCloudConfig:
 			add(typeCloudConfig, doc.Text)
 		default:

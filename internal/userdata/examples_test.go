@@ -31,6 +31,7 @@ func TestExamplesInTheManual(t *testing.T) {
 	for tool, userData := range map[string]string{
 		"Terraform":    asTerraform(t, manual.Example(t, "user-data.md", "variable ")),
 		"Karpenter":    asKarpenter(t, manual.Example(t, "user-data.md", "apiVersion: karpenter")),
+		"kOps":         asKOps(t, manual.Example(t, "user-data.md", "apiVersion: kops")),
 		"cloud-config": asWriteFiles(t, manual.Example(t, "user-data.md", "#cloud-config")),
 	} {
 		docs, report := unwrap(t, userData)
@@ -67,7 +68,20 @@ func asKarpenter(t *testing.T, example string) string {
 	require.Equal(t, MediaType, p.Header.Get("Content-Type"))
 	body, err := io.ReadAll(p)
 	require.NoError(t, err)
-	return messageWith("//", asOurs+"\n"+string(body), "Content-Type: "+typeNodeConfig+"\n\n"+nodeConfig)
+	return messageWith("//", asOurs+"\n"+string(body), "Content-Type: "+TypeNodeConfig+"\n\n"+nodeConfig)
+}
+
+// asKOps puts each entry in a part of its own, after the script that runs nodeup.
+func asKOps(t *testing.T, example string) string {
+	var group struct {
+		Spec struct {
+			Parts []struct{ Type, Content string } `yaml:"additionalUserData"`
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(example), &group))
+	require.Len(t, group.Spec.Parts, 1)
+	require.Equal(t, typeArchive, group.Spec.Parts[0].Type, "kOps takes only cloud-init's own types")
+	return message(asScript+"\n"+script, "Content-Type: "+typeArchive+"\n\n"+group.Spec.Parts[0].Content)
 }
 
 // asWriteFiles returns the file that cloud-init would write.

@@ -86,13 +86,13 @@ func TestPackParts(t *testing.T) {
 	}{
 		"each kind": {
 			[]string{ours, cloudConfig, script, nodeConfig},
-			[]strictPart{{MediaType, "f1", ours}, {typeCloudConfig, "", cloudConfig}, {typeScript, "", script}, {typeNodeConfig, "", nodeConfig}},
+			[]strictPart{{MediaType, "f1", ours}, {typeCloudConfig, "", cloudConfig}, {typeScript, "", script}, {TypeNodeConfig, "", nodeConfig}},
 		},
 		"as saved on Windows": {[]string{bom + crlf(script), utf16(crlf(ours))}, []strictPart{{typeScript, "", script}, {MediaType, "f2", ours}}},
 		"indented script":     {[]string{"\n" + indented(script)}, []strictPart{{typeScript, "", script}}},
 		"mixed stream": {
 			[]string{ours + "---\n" + ours + "---\n" + nodeConfig},
-			[]strictPart{{MediaType, "f1", ours + "---\n" + ours}, {typeNodeConfig, "", nodeConfig}},
+			[]strictPart{{MediaType, "f1", ours + "---\n" + ours}, {TypeNodeConfig, "", nodeConfig}},
 		},
 		"include commented out": {[]string{"#include: []\n" + ours}, []strictPart{{MediaType, "f1", "---\n#include: []\n" + ours}}},
 		"holds the boundary":    {[]string{holdsBoundary}, []strictPart{{typeScript, "", holdsBoundary}}},

@@ -91,6 +91,7 @@ type unwrapper struct {
 	docs      []Document
 	report    diag.Report
 	ambiguous []int  // indexes into report
+	leaves    []part // the parts with no layers left, whoever they are for
 	whole     string // the input without gzip and base64 around it
 	unpacked  int    // bytes so far
 	values    int    // in the YAML that is kept so far
@@ -154,6 +155,9 @@ func (u *unwrapper) text(p part) {
 		u.archive(p)
 	default:
 		u.warnIfSkipped(p)
+		if len(u.leaves) < MaxDocuments {
+			u.leaves = append(u.leaves, p)
+		}
 		u.stream(p)
 	}
 }
@@ -186,8 +190,9 @@ func (u *unwrapper) stream(p part) {
 		return
 	}
 	source := p.source()
+	count := 0
 	for doc := range splitStream(text) {
-		if u.stopped || !typed && !mayBeOurs(doc.Text) {
+		if count++; u.stopped || !typed && !mayBeOurs(doc.Text) {
 			continue
 		}
 		doc.Source = source
@@ -204,6 +209,10 @@ func (u *unwrapper) stream(p part) {
 				Fixf("Put a line with three dashes (---) between them."))
 		case u.keep(doc):
 			u.checkDocument(doc, root, err)
+			if count == 1 && p.header.mediaType() == TypeNodeConfig { // nodeadm reads a part's first document alone
+				u.add(diag.Newf(diag.Invalid, "userdata-type", place, "this nodeboot document is in a part typed %s, so nodeadm discards all of the user-data, and the node never joins", TypeNodeConfig).
+					Fixf("Type the part %s. Karpenter gives bare YAML the other type, so give it MIME, as \"nodeboot pack --compress never\" writes.", MediaType))
+			}
 		}
 	}
 }

@@ -87,7 +87,12 @@ func TestUnwrapSamples(t *testing.T) {
 	for name, input := range files {
 		t.Run(name, func(t *testing.T) {
 			docs, report := unwrap(t, input)
-			assert.Empty(t, report)
+			if name == "eksctl.mime" || name == "karpenter-al2023-bare.mime" { // these tools type any bare YAML as a NodeConfig
+				require.Len(t, report.AtLeast(diag.Invalid), 1)
+				assert.Contains(t, report[0].Message, "nodeadm discards")
+			} else {
+				assert.Empty(t, report)
+			}
 			assert.Equal(t, []string{files["document.yaml"]}, texts(docs))
 		})
 	}

@@ -6,6 +6,8 @@ package userdata
 
 import (
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 )
@@ -58,6 +60,22 @@ func tooLarge(name string) diag.Problem {
 
 func overLimit(place diag.Place, format string, limit int) diag.Problem {
 	return diag.Newf(diag.Invalid, "userdata-limit", place, format, limit)
+}
+
+// Types returns which of MediaType and TypeNodeConfig the parts of data have, and never nil. A bare NodeConfig counts as typed.
+func Types(data []byte) []string {
+	types := []string{}
+	for _, p := range walkInput("", data).leaves {
+		mediaType := p.header.mediaType()
+		if p.number == "" && !isScript(p.body, "") && strings.Contains(p.body, "node.eks.aws/") {
+			mediaType = TypeNodeConfig
+		}
+		// The list is stored, so it holds no text of the user's.
+		if slices.Contains([]string{MediaType, TypeNodeConfig}, mediaType) && !slices.Contains(types, mediaType) {
+			types = append(types, mediaType)
+		}
+	}
+	return types
 }
 
 // Join returns one YAML stream from which Unwrap reads the same texts again.

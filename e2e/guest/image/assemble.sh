@@ -23,7 +23,7 @@ for unit in apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub
 	dev-hugepages.mount sys-fs-fuse-connections.mount sys-kernel-config.mount sys-kernel-debug.mount \
 	sys-kernel-tracing.mount proc-sys-fs-binfmt_misc.automount systemd-binfmt.service \
 	systemd-pstore.service systemd-random-seed.service systemd-update-utmp.service \
-	systemd-update-utmp-runlevel.service systemd-networkd-wait-online.service; do
+	systemd-update-utmp-runlevel.service systemd-networkd-wait-online.service docker-registry.service; do
 	ln -sf /dev/null "$tree/etc/systemd/system/$unit"
 done
 ln -sf /usr/lib/systemd/system/systemd-networkd.service "$tree/etc/systemd/system/multi-user.target.wants/"

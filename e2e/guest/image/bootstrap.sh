@@ -8,7 +8,7 @@ suite=$1 out=$2
 
 packages="systemd systemd-sysv udev dbus kmod mount passwd e2fsprogs procps
 	iproute2 iptables netbase curl ca-certificates openssh-client openssh-server sudo
-	containerd runc busybox-static cloud-init python3
+	containerd runc busybox-static cloud-init python3 docker-registry tinyproxy-bin
 	initramfs-tools linux-image-cloud-amd64"
 
 # mmdebstrap does not inherit these from the host, whose mirror may need them.

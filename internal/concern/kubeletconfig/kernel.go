@@ -35,18 +35,20 @@ func checkKernelDefaults(c *concern.Checker) {
 	}
 }
 
-// protectKernel asks for the sysctls that protectKernelDefaults needs.
-// It withholds that from a kubelet that is about to start on a kernel without them.
+// protectKernel asks for the sysctls that protectKernelDefaults needs, also where a distribution's profile sets that.
+// It withholds nodeboot's own from a kubelet that is about to start on a kernel without them.
 func protectKernel(r *rootfs.Reader, in concern.Input, req *concern.Requests, entries []kubelet.Entry) ([]kubelet.Entry, diag.Report) {
-	i := slices.IndexFunc(entries, func(e kubelet.Entry) bool { return e.Key == "protectKernelDefaults" && e.Value == "true" })
-	if i < 0 {
+	presets := slices.DeleteFunc(slices.Clone(in.Wiring.Kubelet.Args), func(arg kubelet.Arg) bool { return !arg.Preset })
+	all := slices.Concat(entries, kubelet.Entries(presets))
+	i := slices.IndexFunc(all, func(e kubelet.Entry) bool { return e.Key == "protectKernelDefaults" && e.Value == "true" })
+	if i < 0 || in.Reverting() {
 		return entries, nil
 	}
-	origin := entries[i].Place
+	origin := all[i].Place
 	for _, needed := range kernelDefaults {
 		if in.Scope != resource.KubeletStart {
 			req.Implied = append(req.Implied, config.Setting{Key: sysctls.Key(needed.name), Value: needed.value, Origin: origin})
-		} else if value, known := needed.name.Read(r); known && value != string(needed.value) {
+		} else if value, known := needed.name.Read(r); known && value != string(needed.value) && i < len(entries) {
 			return slices.Delete(entries, i, i+1), diag.Report{
 				diag.Newf(diag.Failure, "withheld", origin, "protectKernelDefaults is withheld, because %s is %s and not %s", needed.name, value, needed.value).
 					Fixf("Run \"nodeboot apply\", which sets the sysctls too."),

@@ -104,6 +104,8 @@ func NotUp(live *host.Live, d layout.Delivery) (check.Result, bool) {
 	switch reason, exits := live.KubeletExit(); {
 	case d.Err != nil:
 		return check.Failed(diag.Report{diag.From(d.Err, diag.Unreadable)}), true
+	case d.Carrier == nil && d.Obstacle != nil:
+		return check.Is(check.Skip, "%s", d.Obstacle.Message), true
 	case d.Carrier == nil:
 		return check.Is(check.Skip, "no kubelet is installed"), true
 	case d.Kubelet.Awaits != "" && !live.Kubelet.HoldsLock:

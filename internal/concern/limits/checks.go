@@ -22,6 +22,9 @@ func (d *decision) checks(delivery layout.Delivery) []concern.Check {
 }
 
 func (d *decision) checkNew(delivery layout.Delivery, outdated string) check.Result {
+	if d.obstacle != nil {
+		return check.Is(check.Skip, "%s", d.obstacle.Message)
+	}
 	if !d.running() {
 		return check.Down(d.live.Runtime.Unit)
 	}
@@ -67,6 +70,8 @@ func (d *decision) cause(r rlimit.Resource) string {
 
 func (d *decision) checkRunning(delivery layout.Delivery) check.Result {
 	switch {
+	case d.obstacle != nil:
+		return check.Is(check.Skip, "%s", d.obstacle.Message)
 	case !d.running():
 		return check.Is(check.Skip, "%s is not running", d.unit.Name)
 	case delivery.SpecPending:

@@ -26,6 +26,7 @@ type facts struct {
 	unit, written host.Unit // the runtime's baseline, and nodeboot's present drop-in
 	nrOpen        rlimit.Amount
 	lastDefault   *rlimit.Limit
+	obstacle      *diag.Problem // why no pod would get the runtime's limits
 
 	spec      string // the base runtime spec in use, or ""
 	pins      map[rlimit.Resource]pin
@@ -44,7 +45,7 @@ func read(r *rootfs.Reader, in concern.Input) facts {
 	}
 	runtime := host.ReadRuntime(settings, in.Wiring.Where)
 	f := facts{
-		live: in.Live, unit: runtime.Unit, written: host.ReadOwnDropIn(r, runtime.Unit.Name), spec: runtime.Spec,
+		live: in.Live, unit: runtime.Unit, written: host.ReadOwnDropIn(r, runtime.Unit.Name), spec: runtime.Spec, obstacle: in.Wiring.RuntimeObstacle,
 		nrOpen: rlimit.DefaultNrOpen, lastDefault: defaultSoFar.Get(r, in.State), edits: specEdits.Get(r, in.State), specs: map[string]rootfs.File{},
 	}
 	if n, err := strconv.ParseUint(r.Value(nrOpen.Path()), 10, 64); err == nil {

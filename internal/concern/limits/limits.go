@@ -35,14 +35,21 @@ type decision struct {
 
 func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
 	d := decision{facts: read(r, in), goal: rlimit.Set{}}
-	if in.Reverting() {
+	switch {
+	case in.Reverting():
 		defaultSoFar.Set(&d.want.Notes, nil)
-	} else {
+	case d.obstacle != nil:
+		for _, s := range in.Settings.Under(key("")) {
+			if !s.Value.(value).Unmanaged {
+				d.want.Problems.Add(in.RuntimeRefusal(s)...)
+			}
+		}
+	default:
 		d.choose(in.Settings)
 	}
 	_, nofile, asked := config.Get[value](in.Settings, key(rlimit.NoFile))
 	d.now = d.facts.now(d.nextNoFile())
-	if !in.Reverting() {
+	if !in.Reverting() && d.obstacle == nil {
 		d.refuseTightening(nofile.Origin, in.Force)
 	}
 	if !asked {

@@ -67,6 +67,8 @@ func (d *decision) choosePeriods(asked choice, origin diag.Place, others []kubel
 		d.want.Problems.Add(diag.Newf(diag.Note, "kubelet-skipped", diag.Place{}, "default shutdown periods are left until boot, since they would outrank any in the node's user-data"))
 		return nil
 	case asked.mode == enabled:
+	case d.turnedOff():
+		return nil
 	case baseline.Version < byDefaultSince || slices.ContainsFunc(baseline.Later(), func(e kubelet.Entry) bool { return kubelet.IsPeriodKey(e.Key) }):
 		return nil // no default could beat a drop-in that loads after nodeboot's own
 	default:
@@ -81,6 +83,12 @@ func (d *decision) choosePeriods(asked choice, origin diag.Place, others []kubel
 			Fixf("Remove that feature gate, or set \"shutdown: unmanaged\"."))
 	}
 	return nil
+}
+
+// turnedOff reports whether the host has a period of zero on purpose, as kOps has with the VPC CNI, which would leak interfaces.
+func (d *decision) turnedOff() bool {
+	period, _ := d.Input.Wiring.Kubelet.Lookup(kubelet.KeyGracePeriod)
+	return d.Input.Wiring.Chosen(period)
 }
 
 // closedGate finds a feature gate that these periods need and that is turned off.

@@ -1,0 +1,43 @@
+package kubelet
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+// lostItems names what a wanted list pushes out of the host's, where the platform relies on its own items.
+func (s Setup) lostItems(want sorted, after sorted) (problems diag.Report) {
+	for _, key := range []string{"allowedUnsafeSysctls", keyTaints} {
+		ours, wanted := want.find(key)
+		if !wanted {
+			continue
+		}
+		theirs, _ := s.Lookup(key)
+		now, found := after.find(key)
+		if !found {
+			now = ours
+		}
+		kept := now.items()
+		if lost := slices.DeleteFunc(theirs.items(), func(item string) bool { return slices.Contains(kept, item) }); len(lost) > 0 {
+			list := strings.Join(lost, ",")
+			problems.Add(diag.Newf(diag.Warning, "replaces-list", ours.Place, "%s replaces the host's list (%v), and so drops %s", ours.Name(), theirs.Place, list).
+				Fixf("To keep those, add %s to yours.", list))
+		}
+	}
+	return problems
+}
+
+// items returns the items of a list, as its flag spells them.
+func (e Entry) items() (items []string) {
+	if flag, ok := FlagSetting(e.Key); ok && e.Value != "" {
+		args, _ := flag.args([]Entry{e})
+		for _, arg := range args {
+			items = append(items, strings.FieldsFunc(arg.Value, func(r rune) bool { return r == ',' })...)
+		}
+	}
+	return items
+}
+
+const keyTaints = "registerWithTaints"
