@@ -17,7 +17,7 @@ const ours = "github.com/nodeboot/nodeboot/internal/"
 // floors lists the packages from the bottom up. A package may import only those on lower floors.
 var floors = [][]string{
 	{"diag", "manual", "rlimit", "schema", "secret", "wait"},
-	{"rootfs", "systemd", "yamltree"},
+	{"certs", "criconfig", "rootfs", "systemd", "yamltree"},
 	{"check", "containerd", "kubelet", "source", "unitfile", "userdata"},
 	{"config", "heal", "host", "state"},
 	{"resource"},
@@ -31,7 +31,7 @@ var floors = [][]string{
 }
 
 // pure lists the packages that decide, and so may reach the world only through a rootfs.Reader.
-var pure = []string{"config", "kubelet", "layout", "plan", "unitfile", "verify"}
+var pure = []string{"config", "criconfig", "kubelet", "layout", "plan", "unitfile", "verify"}
 
 func floorOf(name string) int {
 	return slices.IndexFunc(floors, func(floor []string) bool { return slices.Contains(floor, name) })

@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -17,6 +18,8 @@ const PodDir = "/var/lib/e2e-pods"
 // A Pod is a static pod whose one container, "main", idles until it is stopped.
 type Pod struct {
 	Name string // In Kubernetes, the pod is Name + "-node".
+	// Image, if set, is a copy of busybox that is pulled at each start.
+	Image string
 	// Setup is shell that runs first, in the container's main process.
 	Setup string
 	// PreStop is the shell of a preStop hook.
@@ -34,7 +37,7 @@ spec:
   containers:
   - name: main
     image: %s
-    imagePullPolicy: Never
+    imagePullPolicy: %s
     volumeMounts: [{name: out, mountPath: /out}]
     command: [sh, -ec, %s, e2e-pod-%[1]s]
 `
@@ -55,7 +58,11 @@ func (p Pod) manifest() string {
 		`echo "$boot $(ulimit -Sn):$(ulimit -Hn)" >/out/` + p.Name + ".started",
 		"sleep 999999 & wait",
 	}, "\n")
-	manifest := fmt.Sprintf(podManifest, p.Name, PodDir, Image, strconv.Quote(script))
+	pull := "Never"
+	if p.Image != "" {
+		pull = "Always"
+	}
+	manifest := fmt.Sprintf(podManifest, p.Name, PodDir, cmp.Or(p.Image, Image), pull, strconv.Quote(script))
 	if p.PreStop != "" {
 		manifest += fmt.Sprintf("    lifecycle: {preStop: {exec: {command: [sh, -ec, %q]}}}\n", p.PreStop)
 	}
@@ -71,8 +78,14 @@ type Container struct {
 // StartPod gives the kubelet a new pod, and waits for it to run.
 func (g *Guest) StartPod(p Pod) Container {
 	g.t.Helper()
-	g.WriteFile(p.path(), p.manifest())
+	g.AddPod(p)
 	return g.WaitPod(p.Name)
+}
+
+// AddPod gives the kubelet a new pod.
+func (g *Guest) AddPod(p Pod) {
+	g.t.Helper()
+	g.WriteFile(p.path(), p.manifest())
 }
 
 // WaitSurvivor is WaitPod for a pod that must outlive restarts of containerd. On a slow guest, containerd

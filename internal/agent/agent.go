@@ -35,10 +35,13 @@ type Agent struct {
 	Concerns []concern.Concern
 	Root     rootfs.Root
 	Bus      Bus             // nil for an image's tree
+	Run      host.Runner     // nil for an image's tree
 	Version  kubelet.Version // to plan for, in place of the installed kubelet's
 	// Instance treats a tree as the disk of one machine, user-data included. An image must not take on its builder's.
 	Instance bool
 	Progress func(format string, args ...any)
+
+	isHealer bool
 }
 
 // Outcome is what a command did, or would do.

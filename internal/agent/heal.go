@@ -69,8 +69,12 @@ func (a Agent) stopHealer(ctx context.Context) {
 	if a.Bus == nil {
 		return
 	}
-	if healer, err := a.Bus.Unit(ctx, HealUnit); err == nil && healer.Running() && healer.PID != os.Getpid() {
-		_ = a.Bus.Stop(ctx, HealUnit) // if it goes on, the lock says so
+	for _, unit := range []string{RuntimeHealUnit, HealUnit} {
+		healer, err := a.Bus.Unit(ctx, unit)
+		// The kubelet's search must wait for the runtime's, which may be what ends its exits.
+		if err == nil && healer.Running() && healer.PID != os.Getpid() && (unit == HealUnit || !a.isHealer) {
+			_ = a.Bus.Stop(ctx, unit) // if it goes on, the lock says so
+		}
 	}
 }
 
@@ -83,6 +87,7 @@ type healer struct {
 
 // Heal watches the kubelet's present run. If that exits, it finds the settings that are the cause, and starts it without them.
 func (a Agent) Heal(ctx context.Context) Outcome {
+	a.isHealer = true
 	h, p, err := a.newHealer(ctx)
 	if err != nil {
 		return failed(nil, err)
@@ -128,7 +133,7 @@ func (h *healer) watch(ctx context.Context, p plan.Plan, restart bool) (reason s
 	}
 	trial, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	reason, err = h.target().Watch(trial, apply.Job{Plan: p, Live: live}, restart)
+	reason, err = h.target().Watch(trial, apply.Job{Plan: p, Live: live}, live.Kubelet.Name, restart)
 	if trial.Err() != nil && ctx.Err() == nil {
 		if unit, asked := h.Bus.Unit(ctx, live.Kubelet.Name); asked == nil && unit.Running() {
 			return "", nil

@@ -59,6 +59,7 @@ func (s *survey) configureOrFallBack(ctx context.Context) {
 	}
 	s.problems = slices.Concat(s.faults, abandoned, s.problems)
 	s.readFindings()
+	s.withholdFromRuntime()
 }
 
 // without returns the problems that are not among the others, on whichever line.

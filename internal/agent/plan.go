@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -68,10 +69,10 @@ func (a Agent) planRequest(ctx context.Context, req Request) (*survey, Outcome) 
 		return nil, failed(s.problems, err)
 	}
 	// With someone there, what a healing has withheld is tried again, and this run takes the place of the boot's verdict.
-	if err := state.Replaceable(a.Root, state.WithheldPath); err != nil {
+	if err := cmp.Or(state.Replaceable(a.Root, state.WithheldPath), state.Replaceable(a.Root, state.RuntimeWithheldPath)); err != nil {
 		return nil, failed(s.problems, err)
 	}
-	s.in.Drop = []string{state.WithheldPath, bootFailures}
+	s.in.Drop = []string{state.WithheldPath, state.RuntimeWithheldPath, bootFailures}
 	p := s.plan()
 	p.State.Applied, p.State.Undone = s.lastGoodAfter(nil), nil
 	maps.Copy(p.State.Applied, saved)

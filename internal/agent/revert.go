@@ -70,7 +70,7 @@ func (a Agent) planRevert(ctx context.Context) (*host.Live, Outcome) {
 
 // records lists the files that nodeboot stores besides the state itself and the journal.
 func records(r *rootfs.Reader) []string {
-	return append(r.Glob(state.IncludesDir+"/*"), state.DeferredPath, state.InstancePath, state.WithheldPath)
+	return append(r.Glob(state.IncludesDir+"/*"), state.DeferredPath, state.InstancePath, state.WithheldPath, state.RuntimeWithheldPath)
 }
 
 // forget removes what nodeboot kept for itself, and the directories that it made if they are empty.
@@ -82,7 +82,7 @@ func (a Agent) forget(ctx context.Context) error {
 	if problems := a.target().Recover(ctx); problems.Failed() { // which finishes a clear-up that failed
 		return problems[0]
 	}
-	own := slices.Concat(records(r), r.Glob(state.IncludesDir+"/.*"), []string{state.InstanceSpare, host.ProgramCache, layout.EnvFile, layout.MergedCopy, state.JournalPath, state.TrialPath, lastStart, cleared, bootFailures})
+	own := slices.Concat(records(r), r.Glob(state.IncludesDir+"/.*"), []string{state.InstanceSpare, host.ProgramCache, layout.EnvFile, layout.MergedCopy, state.JournalPath, state.TrialPath, lastStart, cleared, runtimeTried, bootFailures})
 	dirs := slices.Sorted(slices.Values(append(stored.Dirs, state.Dir, state.IncludesDir, path.Dir(host.ProgramCache), path.Dir(layout.EnvFile))))
 	err := r.Err()
 	// The state goes last, so that another try still knows the directories.

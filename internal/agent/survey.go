@@ -23,16 +23,17 @@ type survey struct {
 	// userDataLost means that the stored user-data is among those, and that nothing stands in for it.
 	userDataLost bool
 
-	in       plan.Input
-	program  host.Program
-	healing  state.Healing
-	problems diag.Report // with the input
-	withheld diag.Report
+	in              plan.Input
+	program         host.Program
+	healing         state.Healing
+	runtimeFindings map[string]state.Finding
+	problems        diag.Report // with the input
+	withheld        diag.Report
 }
 
 func (a Agent) newSurvey(reach reach) *survey {
 	s := &survey{Agent: a, decoder: newDecoder(a.Root, a.Concerns, reach), layers: map[string]*layer{}}
-	s.in = plan.Input{Root: a.Root, Concerns: a.Concerns, Input: concern.Input{State: state.Read(a.Root), Logind: a.Bus}}
+	s.in = plan.Input{Root: a.Root, Concerns: a.Concerns, Input: concern.Input{State: state.Read(a.Root), Logind: a.Bus, Run: a.Run}}
 	if err := s.in.State.Err; err != nil {
 		s.faults.Add(problemOf(err))
 	}

@@ -35,10 +35,10 @@ func (r *run) restart(ctx context.Context, name string, wantLock bool) error {
 	return r.watch(ctx, name, began, wantLock)
 }
 
-// Watch follows the kubelet's present run, or a new one, and returns why it exits. That is "" once it is up.
-func (t Target) Watch(ctx context.Context, job Job, restart bool) (reason string, err error) {
+// Watch follows a service's present run, or a new one, and returns why it exits. That is "" once it is up.
+func (t Target) Watch(ctx context.Context, job Job, name string, restart bool) (reason string, err error) {
 	r := &run{Target: t, Job: job}
-	name, wantLock := job.Live.Kubelet.Name, job.Plan.NeedsLock && job.Live.LogindErr == nil
+	wantLock := name == job.Live.Kubelet.Name && job.Plan.NeedsLock && job.Live.LogindErr == nil
 	switch {
 	case !restart:
 		// Its prestart may still be running.
@@ -63,7 +63,7 @@ func (t Target) Watch(ctx context.Context, job Job, restart bool) (reason string
 }
 
 // ErrStopped means that someone has stopped the unit or the node, which is no exit of its own.
-var ErrStopped = errors.New("the kubelet was stopped")
+var ErrStopped = errors.New("the service was stopped")
 
 // Settle waits a while for the units' starts and stops to end. A plan takes a unit that is between two runs for a stopped one.
 func (t Target) Settle(ctx context.Context, units ...string) {
@@ -89,7 +89,8 @@ func (r *run) watch(ctx context.Context, name string, began time.Time, wantLock 
 	var (
 		first, readySince time.Time
 		exited            bool
-		logged            string
+		logged, criFault  string
+		hasCRI            = true
 	)
 	done := wait.Until(ctx, 500*time.Millisecond, func() bool {
 		unit, err := r.Services.Unit(ctx, name)
@@ -100,17 +101,31 @@ func (r *run) watch(ctx context.Context, name string, began time.Time, wantLock 
 		if isKubelet {
 			logged = host.LoggedExit(r.Root.Reader(), r.Plan.Delivery.KubeletLog, unit.Started)
 		}
-		if exited = !unit.Running() || !unit.Started.Equal(first) || logged != ""; !exited && readySince.IsZero() && r.ready(ctx, unit, wantLock) {
+		if name == r.Live.Runtime.Name && unit.Running() {
+			criFault, hasCRI = r.askCRI(ctx)
+		}
+		if exited = !unit.Running() || !unit.Started.Equal(first) || logged != ""; !exited && hasCRI && readySince.IsZero() && r.ready(ctx, unit, wantLock) {
 			readySince = time.Now()
 		}
-		return exited || !readySince.IsZero() && time.Since(readySince) >= settle
+		return exited || criFault != "" || !readySince.IsZero() && time.Since(readySince) >= settle
 	})
-	if exited {
+	if criFault != "" {
+		return r.exited(name, "runs without its CRI plugin", criFault)
+	} else if exited {
 		return r.exited(name, "exited after its restart", cmp.Or(logged, r.Services.ExitReason(ctx, name, began)))
 	} else if !done {
 		return doing("waiting for "+waitingFor, ctx.Err())
 	}
 	return nil
+}
+
+// askCRI returns why a CRI plugin that the plan needs has not loaded, and whether there is no need to wait for it.
+func (r *run) askCRI(ctx context.Context) (fault string, ok bool) {
+	if r.Plan.Trial.Socket == "" || r.RolledBack {
+		return "", true
+	}
+	cri, err := containerd.AskCRI(ctx, r.Root, r.Plan.Trial.Socket)
+	return cri.Fault, err == nil && cri.Fault == ""
 }
 
 func (r *run) ready(ctx context.Context, unit systemd.Unit, wantLock bool) bool {

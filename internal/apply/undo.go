@@ -35,7 +35,7 @@ func (r *run) undo(ctx context.Context, cause error) {
 		err = r.close(ctx, r.txn.journal)
 	}
 	// A boot or a kubelet start must not bring the settings back. A healed node has its findings for that, and keeps the files' other keys.
-	if blamed && !r.Plan.Touches(state.WithheldPath) {
+	if blamed && !r.Plan.Touches(state.WithheldPath) && !r.Plan.Touches(state.RuntimeWithheldPath) {
 		err = errors.Join(err, r.amendState(func(s *state.State) { s.NoteUndone(r.Plan.State.Applied) }))
 	}
 	if err != nil {

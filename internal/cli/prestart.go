@@ -14,8 +14,8 @@ const prestartTimeout = 45 * time.Second
 
 func (a *app) prestartCommand() *cobra.Command {
 	var (
-		t    target
-		hold bool
+		t             target
+		hold, runtime bool
 	)
 	cmd := &cobra.Command{
 		Use:    "prestart",
@@ -25,7 +25,11 @@ func (a *app) prestartCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withAgent(cmd, t, prestartTimeout, func(ctx context.Context, ag agent.Agent) error {
 				ag.Instance = true
-				outcome := ag.Prestart(ctx)
+				prestart := ag.Prestart
+				if runtime {
+					prestart = ag.PrestartRuntime
+				}
+				outcome := prestart(ctx)
 				var status error
 				if a.format == formatText && !outcome.Plan.Changed() { // keep the kubelet's log quiet
 					status = a.fail(cmd.Name(), outcome.Problems)
@@ -41,6 +45,7 @@ func (a *app) prestartCommand() *cobra.Command {
 	}
 	t.addFlags(cmd)
 	cmd.Flags().BoolVar(&hold, "hold", false, "fail only if onFailure asks to hold the kubelet back")
+	cmd.Flags().BoolVar(&runtime, "runtime", false, "plan containerd's configuration instead")
 	a.outputFlag(cmd)
 	return cmd
 }

@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/internal/cli"
+	"github.com/nodeboot/nodeboot/internal/hosttest"
 )
 
 func TestMain(m *testing.M) {
@@ -43,7 +45,8 @@ func touchesThisMachine(args []string) bool {
 //	snapshot DIR        remember every file, link and directory under DIR
 //	[!] unchanged DIR   compare DIR with its snapshot
 //	serve SCHEME DIR    serve DIR on the loopback, at $URL
-//	render FROM TO      copy a file, expanding $NAME and ${sha256:FILE}
+//	render FROM TO      copy a file, expanding $NAME, ${sha256:FILE} and ${line:FILE}, its text on one line
+//	certificate NAME N  write NAME.crt, which expires in N days, and NAME.key
 //	nowhere TEXT DIR    neither the last command's output nor a file under DIR has TEXT
 //
 // $TESTDATA is the project's testdata directory.
@@ -59,7 +62,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"host": layHost, "status": expectStatus, "snapshot": takeSnapshot, "unchanged": compareSnapshot,
-			"serve": serveFiles, "render": renderFile, "nowhere": expectNowhere,
+			"serve": serveFiles, "render": renderFile, "nowhere": expectNowhere, "certificate": writeCertificate,
 		},
 	})
 }
@@ -132,6 +135,9 @@ func renderFile(ts *testscript.TestScript, _ bool, args []string) {
 		if file, ok := strings.CutPrefix(name, "sha256:"); ok {
 			return fmt.Sprintf("%x", sha256.Sum256([]byte(ts.ReadFile(file))))
 		}
+		if file, ok := strings.CutPrefix(name, "line:"); ok {
+			return strings.Join(strings.Fields(ts.ReadFile(file)), " ")
+		}
 		return ts.Getenv(name)
 	})
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(text), 0o644))
@@ -143,4 +149,12 @@ func expectNowhere(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("%s is in: %s", args[0], line)
 		}
 	}
+}
+
+func writeCertificate(ts *testscript.TestScript, _ bool, args []string) {
+	days, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	certificate, key := hosttest.Certificate(time.Now().AddDate(0, 0, days))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]+".crt"), []byte(certificate), 0o644))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]+".key"), []byte(key), 0o600))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/agent"
 	"github.com/nodeboot/nodeboot/internal/concerns"
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/systemd"
@@ -59,7 +60,7 @@ func (a *app) withAgent(cmd *cobra.Command, t target, timeout time.Duration, wor
 	default:
 		bus := &systemd.Bus{}
 		defer bus.Close()
-		ag.Bus = bus
+		ag.Bus, ag.Run = bus, host.Run
 	}
 	return work(ctx, ag)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/criconfig"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/layout"
@@ -26,12 +27,13 @@ type Concern struct {
 	// If a read fails, all that the concern has on the host stays as it is.
 	Probe func(*rootfs.Reader, Input, *Requests) Planner
 
-	// Owns lists the paths of its files and live values. One that ends in a slash stands for all below it.
+	// Owns lists the paths of its files and live values. One that ends in a slash stands for all below it,
+	// and one with no slash is a pattern for the names of files whose directory depends on the host.
 	Owns []string
 	// Directives lists how its lines in a unit's drop-in start.
 	Directives []string
-	// AtKubeletStart has it planned before each start of the kubelet too.
-	AtKubeletStart bool
+	// At, if set, has it planned before each start of that service too.
+	At resource.Scope
 }
 
 // Input is what every concern is told.
@@ -40,23 +42,15 @@ type Input struct {
 	Settings config.Settings // checked; none in a revert
 	Wiring   layout.Wiring
 	State    state.State
-	Live     *host.Live // nil for an image's tree, and before a kubelet's start
-	Logind   Logind     // nil for an image's tree
+	Live     *host.Live  // nil for an image's tree, and before a kubelet's start
+	Logind   Logind      // nil for an image's tree
+	Run      host.Runner // nil for an image's tree
+	Self     string      // nodeboot's own path on the host
 	Force    bool
 }
 
 // Reverting reports whether the plan is to leave nothing of nodeboot's, not even a default.
 func (in Input) Reverting() bool { return in.Scope == resource.Nothing }
-
-// RuntimeRefusal returns the error of a setting of containerd's that could not reach this node's pods, if this is such a node.
-func (in Input) RuntimeRefusal(s config.Setting) (_ diag.Report) {
-	if obstacle := in.Wiring.RuntimeObstacle; obstacle != nil {
-		problem := *obstacle
-		problem.Place, problem.Message = s.Origin, s.Name()+" can have no effect: "+obstacle.Cause()
-		return diag.Report{problem}
-	}
-	return nil
-}
 
 // Logind is what a Reload may ask of logind.
 type Logind interface {
@@ -69,6 +63,20 @@ type Requests struct {
 	layout.Request
 	// Implied are settings that others bring with them. They lie beneath those of any document.
 	Implied config.Settings
+	// Runtime is what containerd's configuration must have.
+	Runtime RuntimeRequest
+}
+
+// RuntimeRequest is what concerns need in containerd's configuration.
+type RuntimeRequest struct {
+	Set  criconfig.Config
+	Drop []criconfig.Key
+	// CRI asks for the CRI plugin, as any key of its own does.
+	CRI bool
+	// Keep means that a concern could not tell what it needs, so that the configuration must stay as it is.
+	Keep bool
+	// Planned is the whole configuration afterwards, once that is known to differ from the host's.
+	Planned criconfig.Config
 }
 
 // Planner decides, once it is known what the kubelet will get. It reads nothing.
@@ -80,10 +88,20 @@ type Want struct {
 	Reload *Reload
 	// NeedsLock means that the kubelet is not up until it holds its shutdown lock.
 	NeedsLock bool
+	Trial     Trial
 
 	Settings config.Settings // in effect afterwards, for explain
 	Summary  []string        // lines for a plan to print
 	Checks   []Check
+}
+
+// Trial says how to tell that the runtime works with a concern's settings, and what to take back if it does not.
+type Trial struct {
+	// Socket, if set, is where its CRI plugin must be loaded.
+	Socket string
+	// Digest changes with all that decides that. It is empty if nothing can be taken back before the next start.
+	Digest   string
+	Suspects config.Settings
 }
 
 // Reload tells a service of changed files, where it needs no restart for that.

@@ -5,16 +5,24 @@ import (
 	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/concern/kubeletconfig"
 	"github.com/nodeboot/nodeboot/internal/concern/limits"
+	"github.com/nodeboot/nodeboot/internal/concern/proxy"
+	"github.com/nodeboot/nodeboot/internal/concern/registries"
+	"github.com/nodeboot/nodeboot/internal/concern/runtimeconfig"
 	"github.com/nodeboot/nodeboot/internal/concern/shutdown"
 	"github.com/nodeboot/nodeboot/internal/concern/sysctls"
+	"github.com/nodeboot/nodeboot/internal/concern/trust"
 )
 
 // All returns the concerns, each before those that it asks something of.
 func All() []concern.Concern {
 	return []concern.Concern{
+		registries.Concern(),
+		runtimeconfig.Concern(),
 		limits.Concern(),
 		kubeletconfig.Concern(),
 		shutdown.Concern(),
 		sysctls.Concern(),
+		proxy.Concern(),
+		trust.Concern(),
 	}
 }

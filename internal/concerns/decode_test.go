@@ -111,7 +111,7 @@ func TestDecodeNamesPlaceCauseAndFix(t *testing.T) {
 		"include: [{url: /a}]":                                                                        `needs both url and sha256`,
 		"kubelet: {args: " + strings.Repeat("a ", 9000) + "}":                                         `limit of 16 KiB`,
 		"kubelet: {maxPods: 4}":                                                                       `Did you mean kubelet.config.maxPods`,
-		"containerd: {foo: 4}":                                                                        `containerd.foo: unknown key\s+The keys here are limits.$`,
+		"containerd: {foo: 4}":                                                                        `containerd.foo: unknown key\s+The keys here are config, defaultRuntime, limits, registries, runtimes, sandboxImage.$`,
 		"foo: 4":                                                                                      `foo: unknown key\s+The keys here are`,
 		"containerd: {nofile: 4}":                                                                     `Did you mean containerd.limits.nofile`,
 		"include: [/a]":                                                                               `url and sha256`,

@@ -36,12 +36,16 @@ func Merge(docs []Document) Settings {
 				continue
 			}
 			// A null stays in place of each key that it removes, so that reports can say what hid the key.
-			for _, key := range append(inside[s.Key], s.Key) {
+			keys := []string{s.Key}
+			if !s.Exact {
+				keys = append(inside[s.Key], s.Key)
+				delete(inside, s.Key)
+			}
+			for _, key := range keys {
 				if i, ok := index[key]; ok && top[i].Value != nil && (strings.HasPrefix(key, s.Key) || top[i].Alias == s.Key) {
 					set(Setting{Key: key, Origin: s.Origin, Label: top[i].Label})
 				}
 			}
-			delete(inside, s.Key)
 		}
 	}
 	for _, s := range top {

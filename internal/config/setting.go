@@ -35,6 +35,8 @@ type Setting struct {
 	Shadows []Shadow // nearest first
 	// Alias is another key that the setting answers to, for a null and for explain.
 	Alias string
+	// Exact keeps a null to this one key, where others may have longer names that start with it.
+	Exact bool
 	// Label is what messages call the setting, where no document has its Key.
 	Label string
 }

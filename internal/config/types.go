@@ -64,6 +64,11 @@ func Scalar(s schema.Schema, read func(Field, string)) Type {
 	}}
 }
 
+// String takes text, and stores it.
+func String(into *string) Type {
+	return Scalar(schema.Text(), func(_ Field, text string) { *into = text })
+}
+
 // Bool takes true or false, and YAML's other words for them.
 func Bool(read func(Field, bool)) Type {
 	return Scalar(schema.Of("boolean"), func(f Field, text string) {
@@ -105,6 +110,18 @@ func Record(keys Keys, done func(f Field, whole bool)) Type {
 			done(f, len(f.Content) == 2*len(keys))
 		}
 	}}
+}
+
+// Mapping takes a mapping of optional keys that make one value together. A null is like a key that is left out.
+func Mapping(keys Keys) Type {
+	for name, t := range keys {
+		keys[name] = Type{Schema: t.Schema, Read: func(f Field) {
+			if !yamltree.IsNull(f.Node) {
+				t.Read(f)
+			}
+		}}
+	}
+	return Type{Read: keys.read, Schema: func() schema.Schema { return keys.schema() }}
 }
 
 func (k Keys) names() []string { return slices.Sorted(maps.Keys(k)) }

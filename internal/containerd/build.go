@@ -15,10 +15,15 @@ func RaisesSoftLimit(root rootfs.Root, program string) bool {
 	return err == nil && leaksRaisedLimit(build.GoVersion)
 }
 
-// IsVersion2 reports whether the containerd at this path is 2.0 or later, which changed its import path.
-func IsVersion2(root rootfs.Root, program string) bool {
-	build, err := readBuild(root, program)
-	return err == nil && strings.Contains(build.Path, "/v2/")
+// Major returns 1 or 2 for the containerd at this path, by its import path, or 0 if there is no telling.
+func Major(root rootfs.Root, program string) int {
+	switch build, err := readBuild(root, program); {
+	case err != nil:
+		return 0
+	case strings.Contains(build.Path, "/v2/"):
+		return 2
+	}
+	return 1
 }
 
 func readBuild(root rootfs.Root, program string) (*buildinfo.BuildInfo, error) {

@@ -1,4 +1,4 @@
-// Package heal finds the settings that make a kubelet exit, by starting it without some of them.
+// Package heal finds the settings that make a kubelet or its runtime fail, by starting it without some of them.
 package heal
 
 import (
@@ -46,6 +46,15 @@ func Search(entries []kubelet.Entry, reason string, try Trial) (guilty map[strin
 		}
 	}
 	return nil, nil
+}
+
+// Narrow is Search for a service that comes to no harm without any of the keys.
+func Narrow(keys []string, reason string, try Trial) (guilty map[string]string, err error) {
+	if now, err := try(keys); err != nil || now != "" {
+		return nil, err
+	}
+	n := narrowing{try: try, seen: map[string]bool{Gist(reason): true}, without: keys, guilty: map[string]string{}}
+	return n.guilty, n.giveBack(keys)
 }
 
 // clues returns what to try for the keys that a reason speaks of. It may do so by chance, so an indispensable one is tried alone.

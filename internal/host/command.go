@@ -83,6 +83,20 @@ func (c Command) Launched() []kubelet.Text {
 	return nil
 }
 
+// Program returns the first of the Launched words, or "".
+func (c Command) Program() string {
+	if words := c.Launched(); len(words) > 0 {
+		return words[0].Text
+	}
+	return ""
+}
+
+// flag returns the last value of a flag with one of these names.
+func (c Command) flag(names ...string) string {
+	values := append([]string{""}, c.Flags(names...)...)
+	return values[len(values)-1]
+}
+
 // Flags returns each value of the flags with these names, in order.
 func (c Command) Flags(names ...string) (values []string) {
 	words := c.Launched()

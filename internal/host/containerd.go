@@ -2,47 +2,26 @@ package host
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"slices"
-
-	"github.com/pelletier/go-toml/v2"
+	"sync"
 
 	"github.com/nodeboot/nodeboot/internal/containerd"
+	"github.com/nodeboot/nodeboot/internal/criconfig"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
 // Runtime is the baseline of containerd.
 type Runtime struct {
-	Unit   Unit
-	Socket string
-	Spec   string // the base runtime spec of the default runtime, or ""
-}
-
-// containerdFile is the little that nodeboot needs of a config.toml, in any of its versions.
-type containerdFile struct {
-	Version int      `toml:"version"`
-	Imports []string `toml:"imports"`
-	GRPC    struct {
-		Address string `toml:"address"`
-	} `toml:"grpc"`
-	Plugins struct {
-		Version1 *criTable `toml:"cri"`
-		Version2 *criTable `toml:"io.containerd.grpc.v1.cri"`
-		Version3 *criTable `toml:"io.containerd.cri.v1.runtime"`
-		Server   struct {
-			Address string `toml:"address"`
-		} `toml:"io.containerd.server.v1.grpc"`
-	} `toml:"plugins"`
-}
-
-type criTable struct {
-	Containerd struct {
-		DefaultRuntime string `toml:"default_runtime_name"`
-		Runtimes       map[string]struct {
-			Spec string `toml:"base_runtime_spec"`
-		} `toml:"runtimes"`
-	} `toml:"containerd"`
+	Unit    Unit
+	Command Command
+	criconfig.Loaded
+	HasFile bool
+	Socket  string
+	// Major returns the installed daemon's major version, or 0. It reads the program, and does not run it.
+	Major func() int
 }
 
 // Socket returns the runtime's socket as far as its files tell. It may well be running, even if they are broken now.
@@ -50,47 +29,28 @@ func Socket(root rootfs.Root, where Where) string { return ReadRuntime(root.Read
 
 // ReadRuntime reads the runtime's unit and its configuration.
 func ReadRuntime(r *rootfs.Reader, where Where) Runtime {
-	unit := ReadUnit(r, where.RuntimeUnit)
-	command := ReadCommand(r, unit)
-	config, socketFlag := where.RuntimeConfig, ""
-	if path.Base(command.program()) == "containerd" {
-		config, socketFlag = cmp.Or(command.flag("--config", "-c"), config), command.flag("--address", "-a")
+	rt := Runtime{Unit: ReadUnit(r, where.RuntimeUnit)}
+	rt.Command = ReadCommand(r, rt.Unit)
+	config, program := where.RuntimeConfig, ""
+	if rt.RunsDirectly() {
+		program = rt.Command.Program()
+		config, rt.Socket = cmp.Or(rt.Command.flag("--config", "-c"), config), rt.Command.flag("--address", "-a")
 	}
-	files := readContainerdFiles(r, config)
-	socket, name, specs := where.Socket, "runc", map[string]string{}
-	for _, file := range files {
-		socket = cmp.Or(file.Plugins.Server.Address, file.GRPC.Address, socket)
-		tables := []*criTable{file.Plugins.Version2, file.Plugins.Version3}
-		if files[0].Version < 2 {
-			tables = []*criTable{file.Plugins.Version1}
-		}
-		for _, cri := range tables {
-			if cri == nil {
-				continue
-			}
-			// containerd 2 merges an imported table key by key. Before it, the table replaced the earlier one whole.
-			if len(specs) > 0 && files[0].Version < 3 && !containerd.IsVersion2(r.Root, command.program()) {
-				name, specs = "runc", map[string]string{}
-			}
-			name = cmp.Or(cri.Containerd.DefaultRuntime, name)
-			for runtime, table := range cri.Containerd.Runtimes {
-				specs[runtime] = cmp.Or(table.Spec, specs[runtime])
-			}
-		}
-	}
-	runtime := Runtime{Unit: unit, Socket: cmp.Or(socketFlag, socket)}
-	if specs[name] != "" {
-		runtime.Spec = r.Follow(specs[name]) // replace the file, not a link to it
-	}
-	return runtime
+	rt.Major = sync.OnceValue(func() int { return containerd.Major(r.Root, cmp.Or(FindProgram(r.Root.Reader(), program), program)) })
+	rt.Loaded, rt.HasFile = criconfig.Load(readContainerdFiles(r, config), func() bool { return rt.Major() == 2 }), r.Exists(config)
+	rt.Socket = cmp.Or(rt.Socket, rt.Text(criconfig.Socket), where.Socket)
+	return rt
 }
 
+// RunsDirectly reports whether containerd is the unit's own program.
+func (rt Runtime) RunsDirectly() bool { return path.Base(rt.Command.Program()) == "containerd" }
+
 // readContainerdFiles follows imports breadth first, as containerd does.
-func readContainerdFiles(r *rootfs.Reader, first string) (files []containerdFile) {
+func readContainerdFiles(r *rootfs.Reader, first string) (files []criconfig.File) {
 	for queue, i := []string{first}, 0; i < len(queue); i++ {
-		var file containerdFile
-		if err := toml.Unmarshal([]byte(r.Text(queue[i])), &file); err != nil {
-			r.Fail(diag.Newf(diag.Failure, diag.Unreadable, diag.In(queue[i]), "cannot read the runtime's configuration: %v", err).
+		file, err := criconfig.Parse(r.Text(queue[i]), diag.Place{Source: queue[i], Line: 1})
+		if cause, failed := errors.AsType[diag.Problem](err); failed {
+			r.Fail(diag.Newf(diag.Failure, diag.Unreadable, cause.Place, "cannot read the runtime's configuration: %s", cause.Message).
 				Fixf("Mend this file; the runtime would not start again with it."))
 		}
 		files = append(files, file)
@@ -102,17 +62,4 @@ func readContainerdFiles(r *rootfs.Reader, first string) (files []containerdFile
 		}
 	}
 	return files
-}
-
-func (c Command) program() string {
-	if words := c.Launched(); len(words) > 0 {
-		return words[0].Text
-	}
-	return ""
-}
-
-// flag returns the last value of a flag with one of these names.
-func (c Command) flag(names ...string) string {
-	values := append([]string{""}, c.Flags(names...)...)
-	return values[len(values)-1]
 }

@@ -42,6 +42,8 @@ type Live struct {
 	// Service looks any unit up, once. Err keeps the first failure to do so.
 	Service func(name string) Service
 	Err     error
+	// CRI asks the runtime about its CRI plugin, once.
+	CRI func() (containerd.CRI, error)
 	// KubeletExit reports whether the kubelet keeps exiting, even if it is between two exits now, and gives its own reason.
 	KubeletExit func() (reason string, exits bool)
 }
@@ -85,6 +87,7 @@ func ProbeServices(ctx context.Context, root rootfs.Root, bus Systemd, where Whe
 		return nil, live.Err
 	}
 	live.KubeletExit = sync.OnceValues(func() (string, bool) { return kubeletExit(ctx, root.Reader(), bus, live, where.KubeletLog) })
+	live.CRI = sync.OnceValues(func() (containerd.CRI, error) { return containerd.AskCRI(ctx, root, Socket(root, where)) })
 	return live, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/kubelet"
@@ -31,12 +30,10 @@ type Program struct {
 // It runs the binary only if the cache does not know it. The root must be the host's.
 func AskProgram(ctx context.Context, root rootfs.Root, file string, wantGates bool) (Program, error) {
 	r := root.Reader()
-	info := r.Stat(file)
-	if info == nil {
+	identity := Identity(r, file)
+	if identity == "" {
 		return Program{}, cmp.Or(r.Err(), fs.ErrNotExist)
 	}
-	// Reproducible builds share one modification time, so the inode counts too.
-	identity := fmt.Sprintf("%s %d %d %d", file, info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
 	var p Program
 	if json.Unmarshal([]byte(r.Value(ProgramCache)), &p) != nil || p.Identity != identity {
 		out, err := run(ctx, file, "--version")

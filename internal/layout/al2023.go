@@ -94,6 +94,7 @@ func readGenerator(r *rootfs.Reader) *Generator {
 func viaNodeConfig(r *rootfs.Reader, w Wiring, earlier []handover) Wiring {
 	carrier := &nodeConfig{}
 	w.Carrier, w.SettingsFile, w.MergedFile, w.pointer = carrier, path.Join(nodeadmDir, ownYAML), "", nil
+	w.runtime = nodeConfigRuntime{w.Generator}
 	k := &w.Kubelet
 	at, found := slices.BinarySearchFunc(k.DropIns, path.Join(k.ConfigDir, nodeadmDropIn), func(file kubelet.File, name string) int {
 		return strings.Compare(file.Path, name)

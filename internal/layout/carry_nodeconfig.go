@@ -70,7 +70,7 @@ func nodeConfigFile(d *Delivery, pins []specs.POSIXRlimit) resource.File {
 			} `yaml:",omitempty"`
 		}
 	}
-	doc.APIVersion, doc.Kind = "node.eks.aws/v1alpha1", "NodeConfig"
+	doc.APIVersion, doc.Kind = nodeConfigAPI, "NodeConfig"
 	process := &doc.Spec.Containerd.BaseRuntimeSpec.Process
 	for _, p := range pins {
 		process.Rlimits = append(process.Rlimits, pin{yamltree.Quoted(p.Type), p.Soft, p.Hard})
@@ -96,7 +96,7 @@ func (d *Delivery) refuseUnquoted(arg kubelet.Arg) bool {
 	return unsafe
 }
 
-const restartsServices = "From AMI v20260520, the first command restarts containerd and the kubelet by itself, with no undo."
+const nodeConfigAPI = "node.eks.aws/v1alpha1"
 
 // compare holds the running services against nodeadm's files.
 func (c *nodeConfig) compare(d *Delivery, req Request) {
@@ -115,14 +115,7 @@ func (c *nodeConfig) compare(d *Delivery, req Request) {
 		d.Files.Watches = []resource.Watch{{Unit: d.KubeletUnit}}
 		d.Files.Outdated = map[string]string{d.KubeletUnit: regenerated(req.Live.Kubelet, func(h handover) bool { return h.size() > 0 })}
 	}
-	if !req.kubeletRuns() || !d.Pending && !d.SpecPending {
-		return
+	if req.kubeletRuns() && (d.Pending || d.SpecPending) {
+		d.Files.Problems.Add(g.nextBoot(d.SettingsFile, req.Scope))
 	}
-	// A restart of nodeadm would call the cloud's APIs and set up the local disks again, and no undo could take that back.
-	then := "\"nodeboot apply\", which restarts what needs it."
-	if req.Scope == resource.Nothing {
-		then = "restart containerd and the kubelet."
-	}
-	d.Files.Problems.Add(diag.Newf(diag.Warning, "next-boot", diag.In(d.SettingsFile), "this change is not in effect until %s runs again, and nodeboot does not run it on a live node", g.Name).
-		Fixf("Reboot or replace the node. To do without, run \"systemctl restart %s\", and then %s %s", g.Unit, then, restartsServices))
 }

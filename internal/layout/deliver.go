@@ -79,6 +79,9 @@ type Delivery struct {
 // Deliver works out how a request reaches the kubelet.
 func (w Wiring) Deliver(r *rootfs.Reader, req Request) Delivery {
 	d := Delivery{Wiring: w, Kept: req.Incomplete || w.Err != nil}
+	if req.Scope == resource.RuntimeStart {
+		return d
+	}
 	if req.Scope != resource.Nothing {
 		d.route(req)
 		d.Setup = d.inEffect()
@@ -108,11 +111,15 @@ func IsContainerd(endpoint kubelet.Entry) bool {
 
 // prestartLine lets the unit start even if nodeboot fails or is gone, unless a document has asked otherwise.
 func (req Request) prestartLine() string {
-	command := strings.ReplaceAll(unitfile.JoinWords([]string{req.Self}), "%", "%%") + " prestart"
+	command := prestart(req.Self)
 	if req.MayHold {
 		return "ExecStartPre=" + command + " --hold"
 	}
 	return "ExecStartPre=-" + command
+}
+
+func prestart(self string) string {
+	return strings.ReplaceAll(unitfile.JoinWords([]string{self}), "%", "%%") + " prestart"
 }
 
 // withhold leaves out what the kubelet is known to exit with.

@@ -92,3 +92,15 @@ func (g *Generator) Awaited(what string) check.Result {
 	return check.Is(check.Pending, "%s has not written the planned settings to %s yet", g.Name, what).
 		Fixf("%s, or restart containerd and the kubelet now with: systemctl restart %s && nodeboot apply", check.Reboot, g.Unit)
 }
+
+// nextBoot is the warning for a change to a running node. A restart of nodeadm would call the cloud's APIs
+// and set up the local disks again, and no undo could take that back.
+func (g *Generator) nextBoot(file string, scope resource.Scope) diag.Problem {
+	then := "\"nodeboot apply\", which restarts what needs it."
+	if scope == resource.Nothing {
+		then = "restart containerd and the kubelet."
+	}
+	return diag.Newf(diag.Warning, "next-boot", diag.In(file), "this change is not in effect until %s runs again, and nodeboot does not run it on a live node", g.Name).
+		Fixf("Reboot or replace the node. To do without, run \"systemctl restart %s\", and then %s "+
+			"From AMI v20260520, the first command restarts containerd and the kubelet by itself, with no undo.", g.Unit, then)
+}

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -86,12 +87,7 @@ func locate(r *rootfs.Reader, program string) string {
 	if path.IsAbs(program) {
 		return program
 	}
-	for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin"} {
-		if file := path.Join(dir, program); r.Exists(file) {
-			return file
-		}
-	}
-	return path.Join("/usr/bin", program)
+	return cmp.Or(host.FindProgram(r, program), path.Join("/usr/bin", program))
 }
 
 func wireUnit(r *rootfs.Reader, version kubelet.Version, command host.Command, args []kubelet.Arg) Wiring {

@@ -120,7 +120,11 @@ func (d rancher) open(r *rootfs.Reader) Host {
 			return Wiring{Obstacle: none, RuntimeObstacle: none}
 		}
 		w := d.wire(r, version, options, agentDir)
-		w.RuntimeObstacle = d.otherRuntime(options)
+		w.RuntimeObstacle, w.cluster = d.otherRuntime(options), options.cluster()
+		if where.RuntimeUnit == name {
+			w.runtime = rancherRuntime{d.name, path.Dir(options.ownFile), path.Dir(where.RuntimeConfig), version}
+			w.Registries = &RegistriesFile{d.name, cmp.Or(options.last("private-registry"), "/etc/rancher/"+d.name+"/registries.yaml")}
+		}
 		w.Kubelet.Registers = true
 		w.Alternates, w.Obstacle = alternates, cmp.Or(obstacle, w.Obstacle)
 		return w

@@ -52,6 +52,16 @@ func (o rancherOptions) list(key string) (items []string) {
 	return items
 }
 
+// cluster returns the server's URL and the cluster's ranges.
+func (o rancherOptions) cluster() (addresses []kubelet.Text) {
+	for _, key := range []string{"server", "cluster-cidr", "service-cidr"} {
+		for _, value := range o.values[key] {
+			addresses = append(addresses, value.Text)
+		}
+	}
+	return addresses
+}
+
 // readRancherOptions returns what it could read, along with the problem that stopped it.
 func readRancherOptions(r *rootfs.Reader, words []kubelet.Text, fromEnv, usual string) (rancherOptions, *diag.Problem) {
 	flags := rancherFlags(words)

@@ -30,12 +30,16 @@ type Wiring struct {
 	Obstacle *diag.Problem
 	// RuntimeObstacle is why no setting of containerd's can reach this node's pods.
 	RuntimeObstacle *diag.Problem
+	// Registries is set where a distribution writes containerd's hosts.toml files itself.
+	Registries *RegistriesFile
 	// Err is a failed read. All the rest is then a guess.
 	Err error
 
-	pointer   []kubelet.Arg // make the kubelet read SettingsFile or MergedFile
-	dump      string        // a kubelet file that a program writes with every field in it, set or not
-	laterArgs []kubelet.Arg // those of the host's flags that come after nodeboot's
+	runtime   runtimeCarrier // nil where containerd gets a merged copy
+	cluster   []kubelet.Text // the addresses of the cluster that the distribution's own options name
+	pointer   []kubelet.Arg  // make the kubelet read SettingsFile or MergedFile
+	dump      string         // a kubelet file that a program writes with every field in it, set or not
+	laterArgs []kubelet.Arg  // those of the host's flags that come after nodeboot's
 }
 
 // Carrier is a way to get settings to a kubelet.
@@ -53,6 +57,17 @@ func (w Wiring) Reaches() bool {
 
 // Chosen reports whether someone wrote an entry of the host's on purpose, even if it is a zero.
 func (w Wiring) Chosen(e kubelet.Entry) bool { return e.Place.Source != "" && e.Place.Source != w.dump }
+
+// Units returns the units of the runtime and the kubelet, as far as the host has or expects them.
+func (w Wiring) Units() (units []string) {
+	if w.RuntimeObstacle == nil {
+		units = append(units, w.RuntimeUnit)
+	}
+	if w.Carrier != nil {
+		units = append(units, w.KubeletUnit)
+	}
+	return slices.Compact(units)
+}
 
 // Broken returns the problem of a file of the host's that the kubelet could not start with, or nil.
 func (w Wiring) Broken() *diag.Problem {

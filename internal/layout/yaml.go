@@ -17,10 +17,13 @@ import (
 // ownYAML is host.OwnName for directories that take only YAML.
 const ownYAML = "zz-nodeboot.yaml"
 
+// ownRuntimeYAML holds containerd's settings, so that they can be kept or changed apart from the kubelet's.
+const ownRuntimeYAML = "zz-nodeboot-containerd.yaml"
+
 // filesIn lists a directory's files with these extensions in name order, apart from nodeboot's own.
 func filesIn(r *rootfs.Reader, dir string, extensions ...string) (files []string) {
 	for _, e := range r.List(dir) {
-		if !e.IsDir() && e.Name() != ownYAML && slices.Contains(extensions, strings.ToLower(path.Ext(e.Name()))) {
+		if !e.IsDir() && e.Name() != ownYAML && e.Name() != ownRuntimeYAML && slices.Contains(extensions, strings.ToLower(path.Ext(e.Name()))) {
 			files = append(files, path.Join(dir, e.Name()))
 		}
 	}

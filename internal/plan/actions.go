@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -8,7 +9,6 @@ import (
 	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
-	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/state"
 )
 
@@ -49,11 +49,15 @@ func (p *planner) actions() {
 			p.Reloads = append(p.Reloads, *g.Reload)
 		}
 		p.NeedsLock = p.NeedsLock || g.NeedsLock
+		if !g.Hold {
+			p.Trial.Socket, p.Trial.Digest = cmp.Or(p.Trial.Socket, g.Trial.Socket), p.Trial.Digest+g.Trial.Digest
+			p.Trial.Suspects = append(p.Trial.Suspects, g.Trial.Suspects...)
+		}
 	}
 	switch live := p.in.Live; {
 	case live == nil:
 		// A change to a running host's tree goes behind the services' backs, so no run can be vouched for any longer.
-		if len(p.Changes) > 0 && p.in.Scope != resource.KubeletStart {
+		if len(p.Changes) > 0 && !p.in.Scope.AtStart() {
 			maps.DeleteFunc(p.State.Runs, func(_ string, run state.Run) bool { return !run.Owed })
 		}
 	case live.Systemd.Stopping || live.Logind.ShuttingDown:

@@ -36,7 +36,7 @@ func (p *planner) units() []string {
 
 // dropIns returns the units' drop-ins, which all concerns share, and the paths of those that have no lines left.
 func (p *planner) dropIns() (files []resource.File, unwanted []string) {
-	if p.in.Scope == resource.KubeletStart || p.in.Incomplete || p.in.Wiring.Err != nil {
+	if p.in.Scope.AtStart() || p.in.Incomplete || p.in.Wiring.Err != nil {
 		return nil, nil
 	}
 	for _, unit := range p.units() {
@@ -76,7 +76,8 @@ func (p *planner) lines(unit string) (lines []string) {
 
 func (p *planner) presentLines(g *group, unit string) []string {
 	return slices.DeleteFunc(strings.Split(string(p.look(host.UnitDropIn(unit)).Content), "\n"), func(line string) bool {
-		return !slices.ContainsFunc(g.directives, func(start string) bool { return strings.HasPrefix(line, start) })
+		isHook := unit == p.in.Wiring.KubeletUnit && strings.HasPrefix(line, "Exec")
+		return isHook || !slices.ContainsFunc(g.directives, func(start string) bool { return strings.HasPrefix(line, start) })
 	})
 }
 
@@ -91,6 +92,7 @@ func (p *planner) holdIfBlocked(unit string) {
 		case len(g.Lines[unit]) > 0:
 			g.Hold = true
 		case len(p.presentLines(g, unit)) > 0:
+			g.keepsLines = true
 			delete(g.Outdated, unit)
 			g.Watches = slices.DeleteFunc(g.Watches, func(w resource.Watch) bool { return w.Unit == unit })
 		}

@@ -66,7 +66,7 @@ func (p *planner) diffFiles() {
 // formerFiles lists the paths at which a group may have a file that it no longer wants.
 // A file that no concern owns was the delivery's, on another layout.
 func (p *planner) formerFiles(g *group) (paths []string) {
-	if g.Hold {
+	if g.Hold || g.keepsLines {
 		return nil
 	}
 	for _, path := range p.in.State.Files {
@@ -77,7 +77,7 @@ func (p *planner) formerFiles(g *group) (paths []string) {
 		}
 	}
 	return slices.DeleteFunc(append(paths, g.owns...), func(path string) bool {
-		return strings.HasSuffix(path, "/") || slices.ContainsFunc(g.Files, func(f resource.File) bool { return f.Path == path })
+		return strings.HasSuffix(path, "/") || !strings.HasPrefix(path, "/") || slices.ContainsFunc(g.Files, func(f resource.File) bool { return f.Path == path })
 	})
 }
 

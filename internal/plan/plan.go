@@ -5,7 +5,6 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/concern"
@@ -24,7 +23,6 @@ type Input struct {
 	Concerns []concern.Concern
 
 	Kubelet  layout.Request // what the run itself asks of the delivery, before the concerns add to it
-	Self     string         // nodeboot's own path on the host
 	BadFlags diag.Report    // the host's own flags that the installed kubelet would exit on
 	// Incomplete means that part of the configuration could not be read, so that nothing is known to be unwanted.
 	Incomplete bool
@@ -48,6 +46,7 @@ type Plan struct {
 	Delivery  layout.Delivery
 	Reloads   []concern.Reload // needed or not
 	NeedsLock bool             // the kubelet's shutdown lock is nodeboot's to bring about
+	Trial     concern.Trial
 	Checks    []Check
 	// KubeletOutdated says why the running kubelet lacks the delivery.
 	KubeletOutdated string
@@ -81,13 +80,11 @@ type group struct {
 	owns, directives []string
 	// keepsFile means that a file which it no longer wants has to stay, and with it the live state that the file stands for.
 	keepsFile bool
+	// keepsLines is the same for lines in a drop-in, and the files that they may name.
+	keepsLines bool
 }
 
-func (g *group) has(path string) bool {
-	return slices.ContainsFunc(g.owns, func(own string) bool {
-		return path == own || strings.HasSuffix(own, "/") && strings.HasPrefix(path, own)
-	})
-}
+func (g *group) has(path string) bool { return resource.Covers(g.owns, path) }
 
 // planner builds a Plan from an Input.
 type planner struct {
@@ -133,7 +130,7 @@ func (p *planner) ask() {
 	)
 	req.Scope, req.Live, req.Self, req.Incomplete = in.Scope, in.Live, in.Self, in.Incomplete
 	for i, c := range in.Concerns {
-		if readers[i] = in.Root.Reader(); c.AtKubeletStart || in.Scope != resource.KubeletStart {
+		if readers[i] = in.Root.Reader(); c.At == in.Scope || !in.Scope.AtStart() {
 			planners[i] = c.Probe(readers[i], in.Input, &req)
 		}
 	}
@@ -143,7 +140,7 @@ func (p *planner) ask() {
 	r := in.Root.Reader()
 	p.Delivery = in.Wiring.Deliver(r, req.Request)
 	p.delivery = &group{Want: concern.Want{Set: p.Delivery.Files}, owns: in.Wiring.Files()}
-	p.delivery.Hold = p.delivery.Hold || r.Err() != nil || in.Incomplete || in.Wiring.Err != nil
+	p.delivery.Hold = p.delivery.Hold || r.Err() != nil || in.Incomplete || in.Wiring.Err != nil || in.Scope == resource.RuntimeStart
 
 	for i, c := range in.Concerns {
 		g := &group{owns: c.Owns, directives: c.Directives}
@@ -180,7 +177,7 @@ func failed(guess concern.Want, failure diag.Report) concern.Want {
 func (p *planner) groups() []*group {
 	groups := []*group{p.delivery}
 	for i, g := range p.concerns {
-		if p.in.Concerns[i].AtKubeletStart {
+		if p.in.Concerns[i].At == resource.KubeletStart {
 			groups = append(groups, g)
 		} else {
 			groups = slices.Insert(groups, 0, g)

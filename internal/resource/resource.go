@@ -3,6 +3,9 @@ package resource
 
 import (
 	"context"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
@@ -16,8 +19,12 @@ type Scope int
 const (
 	Everything   Scope = iota
 	KubeletStart       // what the kubelet reads, just before it starts
+	RuntimeStart       // the same for the container runtime
 	Nothing            // no resource at all, which reverts
 )
+
+// AtStart reports whether the plan is for a service that is about to start, and so for no unit's files.
+func (s Scope) AtStart() bool { return s == KubeletStart || s == RuntimeStart }
 
 // Set is resources that go together: if one of its files cannot be written, all of it stays as it is.
 type Set struct {
@@ -45,6 +52,27 @@ type Watch struct {
 	Unit, Path string
 	// Why is the reason to restart the unit when the file changes. Without one, Outdated alone decides that.
 	Why string
+}
+
+// WatchFiles has units restarted when one of the set's files changes, or when one goes that nodeboot had and that owns covers.
+func (s *Set) WatchFiles(stored state.State, owns []string, why string, units ...string) {
+	paths := slices.DeleteFunc(slices.Clone(stored.Files), func(path string) bool { return !Covers(owns, path) })
+	for _, file := range s.Files {
+		paths = append(paths, file.Path)
+	}
+	for _, unit := range units {
+		for _, path := range paths {
+			s.Watches = append(s.Watches, Watch{unit, path, why})
+		}
+	}
+}
+
+// Covers reports whether a list of what a concern owns has a file. See concern.Concern.Owns.
+func Covers(owns []string, file string) bool {
+	return slices.ContainsFunc(owns, func(own string) bool {
+		isNamedSo, _ := path.Match(own, path.Base(file))
+		return isNamedSo || file == own || strings.HasSuffix(own, "/") && strings.HasPrefix(file, own)
+	})
 }
 
 // Value is live state of the kernel's. It is read back once it is set, and given back when it is no longer wanted.

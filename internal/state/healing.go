@@ -3,6 +3,8 @@ package state
 const (
 	// WithheldPath is the file that holds what Healing has found.
 	WithheldPath = Dir + "/withheld.json"
+	// RuntimeWithheldPath holds the same for the container runtime. Its findings go by the settings' keys.
+	RuntimeWithheldPath = Dir + "/withheld-runtime.json"
 	// TrialPath holds the Healing under way. It counts only while the run that wrote it holds the lock.
 	TrialPath = "/run/nodeboot/trial.json"
 )

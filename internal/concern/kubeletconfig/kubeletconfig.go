@@ -13,12 +13,13 @@ import (
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
 // Concern returns the concern. Its files are the layout's, since other concerns have settings in them too.
 func Concern() concern.Concern {
-	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, AtKubeletStart: true}
+	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, At: resource.KubeletStart}
 }
 
 func checkSettings(c *concern.Checker) {

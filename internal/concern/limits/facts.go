@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/containerd"
+	"github.com/nodeboot/nodeboot/internal/criconfig"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/layout"
@@ -38,14 +39,22 @@ type facts struct {
 	raisesSoft bool       // its build hands containers its hard nofile as their soft one
 }
 
-func read(r *rootfs.Reader, in concern.Input) facts {
+// read takes the runtime's planned configuration, if that differs from the host's.
+func read(r *rootfs.Reader, in concern.Input, planned criconfig.Config) facts {
 	settings := r
 	if in.Reverting() {
 		settings = r.Root.Reader() // a broken configuration must not stand in a revert's way
 	}
 	runtime := host.ReadRuntime(settings, in.Wiring.Where)
+	if planned == nil {
+		planned = runtime.Config
+	}
+	spec := planned.Text(criconfig.BaseSpec(planned.Default()))
+	if spec != "" {
+		spec = settings.Follow(spec) // replace the file, not a link to it
+	}
 	f := facts{
-		live: in.Live, unit: runtime.Unit, written: host.ReadOwnDropIn(r, runtime.Unit.Name), spec: runtime.Spec, obstacle: in.Wiring.RuntimeObstacle,
+		live: in.Live, unit: runtime.Unit, written: host.ReadOwnDropIn(r, runtime.Unit.Name), spec: spec, obstacle: in.Wiring.RuntimeObstacle,
 		nrOpen: rlimit.DefaultNrOpen, lastDefault: defaultSoFar.Get(r, in.State), edits: specEdits.Get(r, in.State), specs: map[string]rootfs.File{},
 	}
 	if n, err := strconv.ParseUint(r.Value(nrOpen.Path()), 10, 64); err == nil {
@@ -58,7 +67,7 @@ func read(r *rootfs.Reader, in concern.Input) facts {
 	for path := range f.edits {
 		f.specs[path] = r.File(path)
 	}
-	if runtime.Spec != "" && runtime.Spec == f.spec {
+	if spec != "" && spec == f.spec {
 		file := r.File(f.spec)
 		var err error
 		if f.pins, err = parsePins(file.Content); f.generator == nil && !in.Reverting() {

@@ -34,7 +34,7 @@ type decision struct {
 }
 
 func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
-	d := decision{facts: read(r, in), goal: rlimit.Set{}}
+	d := decision{facts: read(r, in, req.Runtime.Planned), goal: rlimit.Set{}}
 	switch {
 	case in.Reverting():
 		defaultSoFar.Set(&d.want.Notes, nil)

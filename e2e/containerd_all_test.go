@@ -1,0 +1,19 @@
+//go:build e2e && e2e_all
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/nodeboot/nodeboot/e2e/guest"
+)
+
+func TestContainerd1(t *testing.T) {
+	t.Parallel()
+	for _, suite := range []guest.Suite{guest.Bookworm, guest.Trixie} {
+		t.Run(string(suite), func(t *testing.T) {
+			t.Parallel()
+			containerdScenario(t, suite)
+		})
+	}
+}

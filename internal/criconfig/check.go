@@ -1,0 +1,152 @@
+package criconfig
+
+import (
+	_ "embed"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+)
+
+//go:embed keys.txt
+var keysText string
+
+// known is a key that containerd has. A name of "*" in it stands for any.
+type known struct {
+	key            Key
+	kind           string
+	added, removed bool // in containerd 2
+}
+
+var knownKeys = sync.OnceValue(func() (all []known) {
+	for line := range strings.Lines(keysText) {
+		words := strings.Fields(line)
+		if words[0] == "#" {
+			continue
+		}
+		path := strings.Split(words[0], ".")
+		table := map[string]Key{"server": server, "images": images, "runtime": runtime}[path[0]]
+		for _, word := range words[2:] {
+			name, added := strings.CutSuffix(word, "+2")
+			name, removed := strings.CutSuffix(name, "-2")
+			all = append(all, known{table.At(append(slices.Clip(path[1:]), name)...), words[1], added, removed})
+		}
+	}
+	return all
+})
+
+func (k Key) lookUp() (known, bool) {
+	names := k.Names()
+	for _, candidate := range knownKeys() {
+		pattern := candidate.key.Names()
+		fits := len(names) == len(pattern) || candidate.kind == "table" && len(names) > len(pattern)
+		if fits && slices.EqualFunc(pattern, names[:len(pattern)], func(want, got string) bool { return want == "*" || want == got }) {
+			return candidate, true
+		}
+	}
+	return known{}, false
+}
+
+// NeedsVersion2 reports whether only containerd 2 has the key.
+func (k Key) NeedsVersion2() bool {
+	about, _ := k.lookUp()
+	return about.added || k.Spelt(2).In(images)
+}
+
+// GoneInVersion2 reports whether containerd 2 would ignore a value that says something.
+func (c Config) GoneInVersion2(key Key) bool {
+	about, _ := key.lookUp()
+	return about.removed && !slices.Contains([]string{"", "false", "0", "[]", "podsandbox"}, fmt.Sprint(c[key].Data))
+}
+
+// Fragment returns the settings of a file that a user wrote, without those that containerd would ignore or fail on.
+// A file with no version line has the version that its tables show.
+func (f File) Fragment() (Config, diag.Report) {
+	version := f.Version
+	switch has := func(table Key) bool { return slices.Contains(f.plugins, table.Names()[1]) }; {
+	case version != 0:
+	case has(runtime) || has(images):
+		version = 3
+	case slices.Contains(f.plugins, "cri"):
+		version = 1
+	default:
+		version = 2
+	}
+	var problems diag.Report
+	sound := Config{}
+	for _, written := range f.written.Keys() {
+		key, value := written.canonical(version), f.written[written]
+		problem := check(written, key, value, version)
+		if problem != nil {
+			problems.Add(*problem)
+		}
+		if problem == nil || problem.Severity < diag.Failure {
+			sound[key] = value
+		}
+	}
+	slices.SortStableFunc(problems, func(a, b diag.Problem) int { return a.Place.Line - b.Place.Line })
+	return sound, problems
+}
+
+func check(written, key Key, value Value, version int) *diag.Problem {
+	invalid := func(cause, fix string, args ...any) *diag.Problem {
+		return new(diag.Newf(diag.Invalid, "containerd-key", value.Place, "%s %s", written, cause).Fixf(fix, args...))
+	}
+	about, isKnown := key.lookUp()
+	switch names := key.Names(); {
+	case key.In(plugins) && !key.IsCRI():
+		if len(names) < 3 || !regexp.MustCompile(`^[a-z0-9.-]+\.v\d\.[\w.-]+$`).MatchString(names[1]) || regexp.MustCompile(`\bcri\b`).MatchString(names[1]) {
+			return invalid("is in no plugin that containerd has", "Write the plugin's whole name in quotes, as in [%s].", runtime.Spelt(version))
+		}
+	case key == runtime.At("systemd_cgroup") && value.Data == true:
+		return invalid("keeps the CRI plugin from loading", "Write %s = true.", SystemdCgroup(Runc).Spelt(version))
+	case isKnown && version > 1 && key.Spelt(version) != written && !key.NeedsVersion2():
+		return invalid(fmt.Sprintf("is not read in version %d", version), "Write %s.", key.Spelt(version))
+	case isKnown && !isOfKind(value.Data, about.kind):
+		return invalid("has the wrong type", "Give it %s.", map[string]string{
+			"bool": "true or false", "int": "a whole number", "string": "text in quotes", "list": "a list in brackets", "table": "keys below a [table] line",
+		}[about.kind])
+	case !isKnown:
+		if meant, ok := probablyMeant(key); ok {
+			return invalid(fmt.Sprintf("is not read in version %d", max(version, 2)), "Did you mean %s?", meant.Spelt(version))
+		}
+		return new(diag.Newf(diag.Warning, "containerd-key", value.Place, "%s is no key that nodeboot knows, and is passed on as it is", written).
+			Fixf("Check it against containerd's manual: containerd ignores a key that it does not know."))
+	}
+	return nil
+}
+
+func isOfKind(data any, kind string) bool {
+	switch data.(type) {
+	case bool:
+		return kind == "bool" || kind == "table"
+	case int64:
+		return kind == "int" || kind == "table"
+	case string:
+		return kind == "string" || kind == "table"
+	case []any:
+		return kind == "list" || kind == "table"
+	}
+	return kind == "table"
+}
+
+// probablyMeant finds a key of that name in another table, or one of a similar name.
+func probablyMeant(typed Key) (Key, bool) {
+	byName := map[string]Key{"sandbox_image": SandboxImage, "sandbox_mode": Runtimes.At("NAME", "sandboxer")}
+	for _, candidate := range slices.Backward(knownKeys()) {
+		if _, name := candidate.key.Table(); !candidate.removed && name != "*" {
+			byName[name] = Key(strings.ReplaceAll(string(candidate.key), "*", "NAME"))
+		}
+	}
+	_, name := typed.Table()
+	if near := diag.Closest(name, slices.Collect(maps.Keys(byName))); near != "" && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(near)) <= 2 {
+		return byName[near], true
+	}
+	return "", false
+}

@@ -1,0 +1,186 @@
+// Package criconfig reads and writes containerd's files: config.toml in each of its versions, and hosts.toml.
+//
+// In memory, every key is spelt as version 3 spells it, so that no caller needs to know a file's version.
+package criconfig
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/secret"
+)
+
+// Key is the path of a value or a table.
+type Key string
+
+// separator cannot be a dot, which names may hold. Parse refuses a name with a control character.
+const separator = "\x00"
+
+// The tables of the CRI plugin, which version 3 splits in three, and the keys that nodeboot has a use for.
+const (
+	plugins Key = "plugins"
+	server      = plugins + separator + "io.containerd.grpc.v1.cri"
+	runtime     = plugins + separator + "io.containerd.cri.v1.runtime"
+	images      = plugins + separator + "io.containerd.cri.v1.images"
+
+	Runtimes           = runtime + separator + "containerd" + separator + "runtimes"
+	DefaultRuntime     = runtime + separator + "containerd" + separator + "default_runtime_name"
+	SandboxImage       = images + separator + "pinned_images" + separator + "sandbox"
+	Snapshotter        = images + separator + "snapshotter"
+	LocalPull          = images + separator + "use_local_image_pull"
+	DiscardLayers      = images + separator + "discard_unpacked_layers"
+	Registries         = images + separator + "registry"
+	HostsDir           = Registries + separator + "config_path"
+	Socket         Key = "grpc" + separator + "address"
+
+	disabledPlugins Key = "disabled_plugins"
+)
+
+// Runc is the name of the built-in runtime, and RuncShim its type.
+const (
+	Runc     = "runc"
+	RuncShim = "io.containerd.runc.v2"
+)
+
+// At returns the key that lies further in.
+func (k Key) At(names ...string) Key {
+	return Key(strings.TrimPrefix(string(k)+separator+strings.Join(names, separator), separator))
+}
+
+// Names returns the parts of the key.
+func (k Key) Names() []string { return strings.Split(string(k), separator) }
+
+// Table returns the table that holds the key, which is "" at the top, and the key's own name.
+func (k Key) Table() (Key, string) {
+	i := strings.LastIndex(string(k), separator)
+	return k[:max(i, 0)], string(k[i+1:])
+}
+
+// In reports whether the key is that table, or lies inside it.
+func (k Key) In(table Key) bool {
+	return k == table || strings.HasPrefix(string(k), string(table)+separator)
+}
+
+// IsCRI reports whether the key is one of the CRI plugin's.
+func (k Key) IsCRI() bool { return k.In(server) || k.In(runtime) || k.In(images) }
+
+// Secret reports whether the key may hold a credential.
+func (k Key) Secret() bool {
+	return k.In(Registries.At("auths")) || slices.Contains(k.Names(), "auth") || secret.InName(string(k))
+}
+
+// String is the key as TOML writes it.
+func (k Key) String() string {
+	names := k.Names()
+	for i, name := range names {
+		if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") != "" {
+			names[i] = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name) + `"`
+		}
+	}
+	return strings.Join(names, ".")
+}
+
+// Value is what a key is set to, and where.
+type Value struct {
+	Data  any // as the TOML library decodes it; never a table
+	Place diag.Place
+}
+
+// Config is a configuration, flattened.
+type Config map[Key]Value
+
+// Keys returns the keys in order.
+func (c Config) Keys() []Key { return slices.Sorted(maps.Keys(c)) }
+
+// Text returns a string, or "".
+func (c Config) Text(key Key) string {
+	text, _ := c[key].Data.(string)
+	return text
+}
+
+// Is reports whether a switch is on.
+func (c Config) Is(key Key) bool { return c[key].Data == true }
+
+// List returns the strings of a list.
+func (c Config) List(key Key) (texts []string) {
+	items, _ := c[key].Data.([]any)
+	for _, item := range items {
+		texts = append(texts, fmt.Sprint(item))
+	}
+	return texts
+}
+
+// Names returns the names directly inside a table, in order.
+func (c Config) Names(table Key) (names []string) {
+	for _, key := range c.Keys() {
+		if key.In(table) && key != table {
+			names = append(names, key.Names()[len(table.Names())])
+		}
+	}
+	return slices.Compact(names)
+}
+
+// With returns a copy with the others on top.
+func (c Config) With(others ...Config) Config {
+	all := maps.Collect(maps.All(c))
+	for _, other := range others {
+		maps.Copy(all, other)
+	}
+	return all
+}
+
+// Drop removes a key, or a whole table.
+func (c Config) Drop(table Key) {
+	maps.DeleteFunc(c, func(key Key, _ Value) bool { return key.In(table) })
+}
+
+// Secret reports whether some value may be a credential.
+func (c Config) Secret() bool {
+	for key, value := range c {
+		if text := fmt.Sprint(value.Data); key.Secret() && text != "" || secret.InValue(text) {
+			return true
+		}
+	}
+	return false
+}
+
+// Default returns the name of the runtime that pods get unless they ask for another.
+func (c Config) Default() string { return cmp.Or(c.Text(DefaultRuntime), Runc) }
+
+// SystemdCgroup is the key that gives a runtime systemd's cgroup driver.
+func SystemdCgroup(runtime string) Key { return Runtimes.At(runtime, "options", "SystemdCgroup") }
+
+// BaseSpec is the key of a runtime's base runtime spec.
+func BaseSpec(runtime string) Key { return Runtimes.At(runtime, "base_runtime_spec") }
+
+// RuntimeType is the key that names a runtime's shim.
+func RuntimeType(runtime string) Key { return Runtimes.At(runtime, "runtime_type") }
+
+// Binary is the key that has runc's shim run another program.
+func Binary(runtime string) Key { return Runtimes.At(runtime, "options", "BinaryName") }
+
+// CRIDisabled returns the line that turns the CRI plugin off, if one does.
+func (c Config) CRIDisabled() (diag.Place, bool) {
+	return c[disabledPlugins].Place, slices.ContainsFunc(c.List(disabledPlugins), isCRIPlugin)
+}
+
+// EnableCRI takes the CRI plugin off the list of disabled ones.
+func (c Config) EnableCRI() {
+	if place, disabled := c.CRIDisabled(); disabled {
+		c[disabledPlugins] = Value{listOf(slices.DeleteFunc(c.List(disabledPlugins), isCRIPlugin)), place}
+	}
+}
+
+func isCRIPlugin(name string) bool { return plugins.At(name).IsCRI() }
+
+func listOf(texts []string) []any {
+	items := []any{}
+	for _, text := range texts {
+		items = append(items, text)
+	}
+	return items
+}

@@ -1,0 +1,138 @@
+package layout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/criconfig"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// RuntimeCopy is the host's whole containerd configuration with nodeboot's settings in it.
+const RuntimeCopy = "/etc/containerd/nodeboot.toml"
+
+// RuntimeFiles lists the files that may carry containerd's settings, as concern.Concern.Owns does.
+func RuntimeFiles() []string { return []string{RuntimeCopy, ownRuntimeYAML, "config*.toml.tmpl"} }
+
+// RuntimeRequest is the configuration that containerd should have.
+type RuntimeRequest struct {
+	Host host.Runtime
+	// Ours is nodeboot's part of Planned, which is the whole.
+	Ours, Planned criconfig.Config
+	Scope         resource.Scope
+	Self          string
+	Live          *host.Live
+}
+
+// RuntimeDelivery is how a RuntimeRequest is met.
+type RuntimeDelivery struct {
+	resource.Set
+	// Refused holds the keys that cannot be carried.
+	Refused []criconfig.Key
+	// Copy is the text of RuntimeCopy, if containerd is started with that.
+	Copy string
+	// Pending means that the generator has yet to write the settings to containerd's file.
+	Pending bool
+}
+
+// runtimeCarrier is a way to get settings to a containerd whose file another program writes.
+type runtimeCarrier interface {
+	// generated is as much of that file as decides a plan, before it is first written.
+	generated() criconfig.Config
+	// refusal returns why a key cannot be carried, and what to do instead.
+	refusal(key criconfig.Key) (cause, fix string)
+	carry(r *rootfs.Reader, w Wiring, req RuntimeRequest) RuntimeDelivery
+}
+
+// ReadRuntime returns containerd's baseline, as it will be once a generator has run.
+func (w Wiring) ReadRuntime(r *rootfs.Reader) host.Runtime {
+	runtime := host.ReadRuntime(r, w.Where)
+	if w.runtime != nil {
+		runtime.Config = w.runtime.generated().With(runtime.Config)
+	}
+	return runtime
+}
+
+// DeliverRuntime works out how a request reaches containerd.
+func (w Wiring) DeliverRuntime(r *rootfs.Reader, req RuntimeRequest) RuntimeDelivery {
+	if w.runtime == nil {
+		return viaRuntimeCopy(r, req)
+	}
+	var (
+		refused  []criconfig.Key
+		problems diag.Report
+	)
+	req.Ours = req.Ours.With()
+	for _, key := range req.Ours.Keys() {
+		if cause, fix := w.runtime.refusal(key); cause != "" {
+			problems.Add(diag.Newf(diag.Failure, "not-carried", req.Ours[key].Place, "%s cannot reach containerd on this host: %s", key, cause).Fixf("%s", fix))
+			refused = append(refused, key)
+			delete(req.Ours, key)
+		}
+	}
+	d := w.runtime.carry(r, w, req)
+	d.Refused, d.Problems = refused, append(problems, d.Problems...)
+	return d
+}
+
+// viaRuntimeCopy starts containerd with a merged copy, which prestart renews. An import would not do: before containerd 2
+// it replaces a plugin's table whole, it cannot take back disabled_plugins, and the host's own file would have to name it.
+func viaRuntimeCopy(r *rootfs.Reader, req RuntimeRequest) (d RuntimeDelivery) {
+	unit, start := req.Host.Unit.Name, req.Host.Command.ExecStart
+	wanted := req.Planned != nil
+	if req.Live != nil && req.Live.Runtime.Running() {
+		switch uses := slices.Contains(req.Live.Runtime.Argv(r), RuntimeCopy); {
+		case wanted && !uses:
+			d.Outdated = map[string]string{unit: "it was started without the planned configuration"}
+		case uses && !wanted:
+			d.Outdated = map[string]string{unit: "it goes back to the host's own configuration"}
+		}
+	}
+	if !wanted {
+		return d
+	}
+	if obstacle := copyObstacle(req.Host); obstacle != nil {
+		d.Problems.Add(*obstacle)
+		d.Refused, d.Outdated = req.Ours.Keys(), nil
+		return d
+	}
+	version := req.Host.Version
+	if slices.ContainsFunc(req.Ours.Keys(), criconfig.Key.NeedsVersion2) {
+		version = max(version, 3)
+	}
+	file := resource.Text(RuntimeCopy, resource.Private, req.Planned.File(version))
+	file.Secret = req.Planned.Secret()
+	// containerd refuses two spellings of one flag, and takes the last of two that are alike.
+	flag := "--config"
+	if len(req.Host.Command.Flags("-c")) > 0 {
+		flag = "-c"
+	}
+	d.Copy, d.Files = string(file.Content), []resource.File{file}
+	d.Lines = map[string][]string{unit: {
+		"ExecStartPre=-" + prestart(req.Self) + " --runtime",
+		"ExecStart=",
+		fmt.Sprintf("ExecStart=%s %s %s", strings.ReplaceAll(strings.TrimSpace(start.Value), "\n", " "), flag, RuntimeCopy),
+	}}
+	return d
+}
+
+func copyObstacle(runtime host.Runtime) *diag.Problem {
+	switch start := runtime.Command.ExecStart; {
+	case runtime.Unit.Path == "":
+		return new(diag.Newf(diag.Failure, "no-runtime", diag.In(runtime.Unit.Name), "containerd is not installed, so its settings cannot be planned").
+			Fixf("Install it first. In an image, you can also copy the document to /etc/nodeboot/conf.d, for boot to apply."))
+	case !runtime.RunsDirectly():
+		return new(diag.Newf(diag.Failure, "runtime-wrapped", start.Place, "the unit does not start containerd itself, so nodeboot cannot give it a configuration").
+			Fixf("Run containerd itself in ExecStart, and move the rest to ExecStartPre."))
+	case start.Outranks:
+		return new(resource.Outranked("containerd's configuration", RuntimeCopy, start.Place, "its own ExecStart"))
+	case runtime.Version > 2 && runtime.Major() == 1:
+		return new(diag.Newf(diag.Failure, "config-too-new", diag.In(runtime.Unit.Name), "the host's config.toml has version %d, whose CRI tables containerd 1 ignores", runtime.Version).
+			Fixf("Write that file for version 2, or upgrade containerd."))
+	}
+	return nil
+}
