@@ -79,7 +79,7 @@ func TestCloudInitComplainsWithoutThePartHandler(t *testing.T) {
 }
 
 const metadataUnit = `[Service]
-ExecStart=/usr/local/sbin/e2e-metadata ` + metadataPort + ` /srv/metadata
+ExecStart=/usr/local/sbin/e2e-metadata ` + guest.MetadataPort + ` /srv/metadata
 `
 
 func TestBootFromMetadataServices(t *testing.T) {

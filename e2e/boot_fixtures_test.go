@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// metadataPort is on the guest's loopback. These guests have no NIC.
-	metadataPort = "8169"
-
 	joinToken = "abcdef.0123456789secret"
 	// joinScript stands for the part that joins a node.
 	joinScript = "#!/bin/sh\nTOKEN=" + joinToken + "\ntouch /run/joined\n"
@@ -25,31 +22,13 @@ const (
 	imageNofile, imagePeriod = 30000, "33s"
 )
 
-// installed is what the package brings besides the binary.
-func installed(t *testing.T) guest.Files {
-	t.Helper()
-	shipped := func(name string) guest.File { return guest.Text(local.Read(t, "../systemd", name)) }
-	files := guest.Files{
-		"/usr/lib/tmpfiles.d/nodeboot.conf":          shipped("nodeboot.tmpfiles.conf"),
-		"/usr/lib/nodeboot/nodeboot_part_handler.py": shipped("nodeboot_part_handler.py"),
-		"/etc/default/nodeboot":                      guest.Text("NODEBOOT_METADATA_ENDPOINT=http://127.0.0.1:" + metadataPort + "\n"),
-	}
-	for _, unit := range []string{"nodeboot.service", "nodeboot-verify.service", "nodeboot-metrics.service", "nodeboot-metrics.timer"} {
-		files["/usr/lib/systemd/system/"+unit] = shipped(unit)
-	}
-	return files
-}
-
 // bootImage is a node's image with nodeboot installed and enabled, settings of its own, and a pod that starts at boot.
 func bootImage(t *testing.T) guest.Files {
 	t.Helper()
-	files := installed(t).With(guest.Files{
+	files := guest.Installed(t).With(guest.Enabled()).With(guest.Files{
 		"/etc/nodeboot/conf.d/10-image.yaml": guest.Text(bootDocument(imageNofile, imagePeriod)),
 		vendorLogind:                         guest.Text("[Login]\nInhibitDelayMaxSec=30\n"),
 	})
-	for _, unit := range []string{"nodeboot.service", "nodeboot-verify.service"} {
-		files["/etc/systemd/system/multi-user.target.wants/"+unit] = guest.Symlink("/usr/lib/systemd/system/" + unit)
-	}
 	return files.With(guest.Pod{Name: "first"}.File())
 }
 

@@ -14,7 +14,7 @@ import (
 
 func TestTheManualOnANode(t *testing.T) {
 	t.Parallel()
-	g := guest.Boot(t, guest.Options{Files: installed(t).With(faultyNode(t, guest.Bookworm))})
+	g := guest.Boot(t, guest.Options{Files: guest.Installed(t).With(faultyNode(t, guest.Bookworm))})
 	g.WaitKubelet()
 
 	g.Step("the README's two commands", func(t *testing.T) {

@@ -61,11 +61,12 @@ func startControlPlane(t *testing.T, nodes ...string) *controlPlane {
 		"--advertise-address="+apiAddress, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
 		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--token-auth-file="+local.Write(t, c.dir, "users", users),
 		"--service-account-issuer=https://example.com", "--service-account-key-file="+cert, "--service-account-signing-key-file="+key,
-		"--authorization-mode=Node,RBAC", "--allow-privileged",
+		"--client-ca-file="+cert, "--authorization-mode=Node,RBAC", "--allow-privileged",
 		"--feature-gates=SizeBasedListCostEstimate=false") // Debian's etcd is too old for it
 	eventually(t, "the API server", func() bool { return c.succeeds(t, "get --raw=/readyz") })
 	serve(t, filepath.Join(bin, "kube-controller-manager"), admin, "--secure-port=0", "--leader-elect=false",
-		"--controllers=daemonset,garbagecollector,namespace,nodelifecycle,serviceaccount")
+		"--controllers=daemonset,garbagecollector,namespace,nodelifecycle,serviceaccount,csrapproving,csrsigning",
+		"--cluster-signing-cert-file="+cert, "--cluster-signing-key-file="+key)
 	serve(t, filepath.Join(bin, "kube-scheduler"), admin, "--secure-port=0", "--leader-elect=false")
 	return c
 }

@@ -32,11 +32,12 @@ type Bus interface {
 
 // Agent works on one host or tree.
 type Agent struct {
-	Concerns []concern.Concern
-	Root     rootfs.Root
-	Bus      Bus             // nil for an image's tree
-	Run      host.Runner     // nil for an image's tree
-	Version  kubelet.Version // to plan for, in place of the installed kubelet's
+	Concerns  []concern.Concern
+	Root      rootfs.Root
+	Bus       Bus                            // nil for an image's tree
+	Addresses func() ([]host.Address, error) // nil for a tree
+	Run       host.Runner                    // nil for an image's tree
+	Version   kubelet.Version                // to plan for, in place of the installed kubelet's
 	// Instance treats a tree as the disk of one machine, user-data included. An image must not take on its builder's.
 	Instance bool
 	Progress func(format string, args ...any)

@@ -66,7 +66,8 @@ func (a Agent) Boot(ctx context.Context, req BootRequest) Outcome {
 			input.Add(diag.Newf(diag.Warning, "source-gone", diag.Place{}, "this instance's source of user-data is gone; going on with its last good user-data").
 				Fixf("Name the source with NODEBOOT_SOURCE in /etc/default/nodeboot. The source none drops those settings."))
 		}
-		return s.boot(ctx, instance, &layer{docs: docs, problems: input}, r.Problems())
+		metadata := func() diag.Report { return s.fetchMetadata(ctx, options, req.FetchTimeout) }
+		return s.boot(ctx, instance, metadata, &layer{docs: docs, problems: input}, r.Problems())
 	})
 }
 
@@ -76,15 +77,16 @@ func thisInstance(stored *state.Instance, id, machine string) state.Instance {
 	switch {
 	case stored == nil:
 	case id != "" && id == stored.ID, (id == "" || stored.ID == "") && machine == stored.Machine:
-		return state.Instance{ID: cmp.Or(id, stored.ID), Machine: machine, Documents: stored.Documents, Types: stored.Types, Flawed: stored.Flawed}
+		return state.Instance{ID: cmp.Or(id, stored.ID), Machine: machine, Documents: stored.Documents, Types: stored.Types, Metadata: stored.Metadata, Flawed: stored.Flawed}
 	}
 	return state.Instance{ID: id, Machine: machine}
 }
 
-func (s *survey) boot(ctx context.Context, instance state.Instance, fresh *layer, problems diag.Report) Outcome {
+func (s *survey) boot(ctx context.Context, instance state.Instance, fetchMetadata func() diag.Report, fresh *layer, problems diag.Report) Outcome {
 	stored := s.instance
 	s.instance = &instance
 	problems.Add(s.chooseUserData(ctx, fresh)...)
+	problems.Add(fetchMetadata()...)
 	// A kubelet that this run restarts reads these in prestart.
 	problems.Add(s.decoder.cache()...)
 	if stored == nil || !slices.Equal(stored.Documents, instance.Documents) {

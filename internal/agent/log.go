@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -24,7 +25,7 @@ func (a Agent) logOutcome(p plan.Plan, result apply.Result) {
 		done = append(done, string(c.Op)+" "+c.Path)
 	}
 	for _, c := range p.Values {
-		done = append(done, "set "+string(c.Param))
+		done = append(done, cmp.Or(c.Action, "set "+string(c.Param)))
 	}
 	for _, unit := range result.Restarted {
 		done = append(done, "restart "+unit)

@@ -67,6 +67,7 @@ func (s *survey) barred() diag.Report {
 // configure merges the layers, and holds the settings against the kubelet that is there.
 func (s *survey) configure(ctx context.Context) {
 	settings, problems := s.merge(ctx)
+	s.in.Machine = s.machine(settings)
 	checker := concern.Checker{Settings: settings, Host: s.Root.Reader()}
 	checker.Target, checker.Problems = s.findKubelet(ctx, settings)
 	checker.Run(s.Concerns)

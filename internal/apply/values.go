@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
@@ -26,6 +25,9 @@ func (r *run) setValues(ctx context.Context) error {
 		err := r.setValue(ctx, c.Value)
 		problem := diag.Newf(diag.Failure, c.Param.Kind()+"-refused", diag.In(c.Param.Path()), "the kernel does not take %q for %s: %v", c.Want, c.Param, err).
 			Fixf("Give a value in this parameter's range, written the way that the kernel prints it.")
+		if c.Set != nil {
+			problem = diag.Newf(diag.Failure, "action-failed", diag.Place{}, "cannot %s: %v", c.Action, err).Fixf("See what the kernel says with: journalctl -k")
+		}
 		switch broken := errors.Is(err, syscall.EIO); {
 		case err == nil:
 		case c.GivesBack && !broken:
@@ -78,7 +80,7 @@ func (t Target) setValue(ctx context.Context, v resource.Value) (err error) {
 		return err
 	}
 	got, err := t.Root.ReadFile(v.Param.Path())
-	if value := strings.Join(strings.Fields(string(got)), " "); err == nil && value != v.Want {
+	if value := v.Param.Parse(got); err == nil && value != v.Want {
 		return fmt.Errorf("it reports %q instead", value)
 	}
 	return diag.Errno(err)

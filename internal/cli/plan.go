@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -72,7 +73,7 @@ func (a *app) printChanges(p plan.Plan) {
 		}
 	}
 	for _, c := range p.Values {
-		a.printf("%s %s: %s -> %s\n", c.Param.Kind(), c.Param, cmp.Or(c.Before, "(none)"), c.Want)
+		a.printf("%s\n", cmp.Or(c.Action, fmt.Sprintf("%s %s: %s -> %s", c.Param.Kind(), c.Param, cmp.Or(c.Before, "(none)"), c.Want)))
 	}
 	for _, line := range p.Summary {
 		a.printf("%s\n", line)

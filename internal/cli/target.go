@@ -60,7 +60,7 @@ func (a *app) withAgent(cmd *cobra.Command, t target, timeout time.Duration, wor
 	default:
 		bus := &systemd.Bus{}
 		defer bus.Close()
-		ag.Bus, ag.Run = bus, host.Run
+		ag.Bus, ag.Run, ag.Addresses = bus, host.Run, host.Addresses
 	}
 	return work(ctx, ag)
 }

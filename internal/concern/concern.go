@@ -32,8 +32,8 @@ type Concern struct {
 	Owns []string
 	// Directives lists how its lines in a unit's drop-in start.
 	Directives []string
-	// At, if set, has it planned before each start of that service too.
-	At resource.Scope
+	// At has it planned before each start of those services too.
+	At []resource.Scope
 }
 
 // Input is what every concern is told.
@@ -46,8 +46,21 @@ type Input struct {
 	Logind   Logind      // nil for an image's tree
 	Run      host.Runner // nil for an image's tree
 	Self     string      // nodeboot's own path on the host
-	Force    bool
+	// Machine is nil for an image, which must not take on the size or the identity of the machine that builds it.
+	Machine *Machine
+	Force   bool
 }
+
+// Machine is what is known of the one machine that a plan is for, besides its files.
+type Machine struct {
+	// Metadata holds what boot has asked the cloud, by name. A value that the cloud lacks is empty.
+	Metadata map[string]string
+	// Addresses lists those of the network interfaces. It is nil for a tree.
+	Addresses func() ([]host.Address, error)
+}
+
+// NeedsMetadata is a setting's value that takes something from the cloud's metadata.
+type NeedsMetadata interface{ Metadata() []string }
 
 // Reverting reports whether the plan is to leave nothing of nodeboot's, not even a default.
 func (in Input) Reverting() bool { return in.Scope == resource.Nothing }
@@ -65,6 +78,8 @@ type Requests struct {
 	Implied config.Settings
 	// Runtime is what containerd's configuration must have.
 	Runtime RuntimeRequest
+	// Loading lists the kernel modules that the plan loads. It is complete only once every concern has probed.
+	Loading []string
 }
 
 // RuntimeRequest is what concerns need in containerd's configuration.
@@ -89,6 +104,8 @@ type Want struct {
 	// NeedsLock means that the kubelet is not up until it holds its shutdown lock.
 	NeedsLock bool
 	Trial     Trial
+	// StopsKubelet says why a running kubelet would not start again on the host as the plan leaves it.
+	StopsKubelet diag.Report
 
 	Settings config.Settings // in effect afterwards, for explain
 	Summary  []string        // lines for a plan to print

@@ -4,13 +4,34 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/diag"
 )
 
 // Confirmer is a value that may say no more than the one beneath it does, which then stays.
 type Confirmer interface{ Confirms(lower Value) bool }
 
+// Preset is a value that stands for other settings. Those lie beneath every document, so that any can override or remove them.
+type Preset interface {
+	Settings(origin diag.Place) Settings
+}
+
 // Merge layers documents, lowest first.
 func Merge(docs []Document) Settings {
+	var beneath Document
+	merged := merge(docs)
+	for _, s := range merged {
+		if preset, ok := s.Value.(Preset); ok {
+			beneath.Settings = append(beneath.Settings, preset.Settings(s.Origin)...)
+		}
+	}
+	if len(beneath.Settings) == 0 {
+		return merged
+	}
+	return merge(append([]Document{beneath}, docs...))
+}
+
+func merge(docs []Document) Settings {
 	var (
 		top   Settings           // its shadows run oldest first here, so that adding one is an append
 		index = map[string]int{} // into top, by key

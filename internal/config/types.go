@@ -55,6 +55,35 @@ func (t Type) Or(scalar Type) Type {
 	}
 }
 
+// OrList lets a list stand in for any other form.
+func (t Type) OrList(list Type) Type {
+	return Type{
+		Read: func(f Field) {
+			if f.Kind == yaml.SequenceNode {
+				list.Read(f)
+			} else {
+				t.Read(f)
+			}
+		},
+		Schema: func() schema.Schema {
+			s := t.Schema().Or("array")
+			s.Items = list.Schema().Items
+			return s
+		},
+	}
+}
+
+// Choice takes one of these words, in any case.
+func Choice(read func(Field, string), words ...string) Type {
+	return Scalar(schema.OneOf(words...).Matching("^("+strings.ReplaceAll(strings.Join(words, "|"), "+", `\+`)+")$"), func(f Field, text string) {
+		if text = strings.ToLower(text); slices.Contains(words, text) {
+			read(f, text)
+		} else {
+			f.Invalid("bad-value", fmt.Sprintf("%q is none of the choices", text), "Write one of "+strings.Join(words, ", ")+".")
+		}
+	})
+}
+
 // Scalar takes a single value, as it was typed.
 func Scalar(s schema.Schema, read func(Field, string)) Type {
 	return Type{Schema: func() schema.Schema { return s }, Read: func(f Field) {

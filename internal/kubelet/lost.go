@@ -19,8 +19,12 @@ func (s Setup) lostItems(want sorted, after sorted) (problems diag.Report) {
 		if !found {
 			now = ours
 		}
-		kept := now.items()
-		if lost := slices.DeleteFunc(theirs.items(), func(item string) bool { return slices.Contains(kept, item) }); len(lost) > 0 {
+		// A taint with the same key is a change, and no loss.
+		name := func(item string) string { return item[:strings.IndexAny(item+"=", "=:")] }
+		isKept := func(item string) bool {
+			return slices.ContainsFunc(now.Items(), func(other string) bool { return name(other) == name(item) })
+		}
+		if lost := slices.DeleteFunc(theirs.Items(), isKept); len(lost) > 0 {
 			list := strings.Join(lost, ",")
 			problems.Add(diag.Newf(diag.Warning, "replaces-list", ours.Place, "%s replaces the host's list (%v), and so drops %s", ours.Name(), theirs.Place, list).
 				Fixf("To keep those, add %s to yours.", list))
@@ -29,8 +33,8 @@ func (s Setup) lostItems(want sorted, after sorted) (problems diag.Report) {
 	return problems
 }
 
-// items returns the items of a list, as its flag spells them.
-func (e Entry) items() (items []string) {
+// Items returns the items of a list, as its flag spells them.
+func (e Entry) Items() (items []string) {
 	if flag, ok := FlagSetting(e.Key); ok && e.Value != "" {
 		args, _ := flag.args([]Entry{e})
 		for _, arg := range args {

@@ -147,6 +147,12 @@ func parseQuantity(text string) (resource.Quantity, bool) {
 	return q, err == nil
 }
 
+// Thousandths returns a quantity such as 500m or 1Gi in thousandths, or 0 if the value is none.
+func (v Value) Thousandths() int64 {
+	quantity, _ := parseQuantity(v.String())
+	return quantity.MilliValue()
+}
+
 func parsePairs(pairs []string, separator string, values syntax) (map[string]any, bool) {
 	parsed := map[string]any{}
 	for _, pair := range pairs {

@@ -125,7 +125,7 @@ func (d rancher) open(r *rootfs.Reader) Host {
 			w.runtime = rancherRuntime{d.name, path.Dir(options.ownFile), path.Dir(where.RuntimeConfig), version}
 			w.Registries = &RegistriesFile{d.name, cmp.Or(options.last("private-registry"), "/etc/rancher/"+d.name+"/registries.yaml")}
 		}
-		w.Kubelet.Registers = true
+		w.Kubelet.Registers, w.OwnAddress = true, d.name
 		w.Alternates, w.Obstacle = alternates, cmp.Or(obstacle, w.Obstacle)
 		return w
 	}

@@ -32,6 +32,8 @@ type Wiring struct {
 	RuntimeObstacle *diag.Problem
 	// Registries is set where a distribution writes containerd's hosts.toml files itself.
 	Registries *RegistriesFile
+	// OwnAddress names a distribution that gives the kubelet its address, and uses that itself.
+	OwnAddress string
 	// Err is a failed read. All the rest is then a guess.
 	Err error
 
@@ -57,6 +59,9 @@ func (w Wiring) Reaches() bool {
 
 // Chosen reports whether someone wrote an entry of the host's on purpose, even if it is a zero.
 func (w Wiring) Chosen(e kubelet.Entry) bool { return e.Place.Source != "" && e.Place.Source != w.dump }
+
+// GeneratesRuntime reports whether a distribution writes containerd's configuration, and sees to it that it suits its kubelet.
+func (w Wiring) GeneratesRuntime() bool { return w.runtime != nil || w.Generator != nil }
 
 // Units returns the units of the runtime and the kubelet, as far as the host has or expects them.
 func (w Wiring) Units() (units []string) {

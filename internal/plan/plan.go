@@ -130,7 +130,7 @@ func (p *planner) ask() {
 	)
 	req.Scope, req.Live, req.Self, req.Incomplete = in.Scope, in.Live, in.Self, in.Incomplete
 	for i, c := range in.Concerns {
-		if readers[i] = in.Root.Reader(); c.At == in.Scope || !in.Scope.AtStart() {
+		if readers[i] = in.Root.Reader(); slices.Contains(c.At, in.Scope) || !in.Scope.AtStart() {
 			planners[i] = c.Probe(readers[i], in.Input, &req)
 		}
 	}
@@ -177,7 +177,7 @@ func failed(guess concern.Want, failure diag.Report) concern.Want {
 func (p *planner) groups() []*group {
 	groups := []*group{p.delivery}
 	for i, g := range p.concerns {
-		if p.in.Concerns[i].At == resource.KubeletStart {
+		if slices.Contains(p.in.Concerns[i].At, resource.KubeletStart) {
 			groups = append(groups, g)
 		} else {
 			groups = slices.Insert(groups, 0, g)

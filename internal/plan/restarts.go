@@ -123,6 +123,11 @@ func (p *planner) hazardOf(service host.Service) (diag.Problem, bool) {
 	case isKubelet && p.in.BadFlags.Failed():
 		return wouldNotStart(p.in.BadFlags.AtLeast(diag.Failure)[0]), true
 	}
+	for _, g := range p.concerns {
+		if isKubelet && len(g.StopsKubelet) > 0 {
+			return wouldNotStart(g.StopsKubelet[0]), true
+		}
+	}
 	return diag.Problem{}, false
 }
 

@@ -14,8 +14,6 @@ type ValueChange struct {
 	Before string
 	// Late means that the value's file comes about only through the values before it, so that Before is not known yet.
 	Late bool
-	// GivesBack means that Want is the host's own value, and that nodeboot's is no longer wanted.
-	GivesBack bool
 }
 
 // diffValues sets live values, and gives back the ones that are no longer wanted if they are still nodeboot's.
@@ -35,7 +33,7 @@ func (p *planner) diffValues() {
 			if !changed {
 				original.Was = now
 			}
-			if ok && v.Set == nil && (changed || found && now != v.Want) {
+			if ok && v.Set == nil && !v.GivesBack && (changed || found && (now != v.Want || v.IsHosts)) {
 				p.State.Values[v.Param] = state.Original{Was: original.Was, Wrote: v.Want}
 			}
 			if ok && (!found || now != v.Want) {
@@ -56,7 +54,7 @@ func (p *planner) giveBack(param state.Param, original state.Original) {
 		delete(p.State.Values, param)
 	}
 	if ok && now == original.Wrote && now != original.Was {
-		p.Values = append(p.Values, ValueChange{Value: resource.Value{Param: param, Want: original.Was}, Before: now, GivesBack: true})
+		p.Values = append(p.Values, ValueChange{Value: resource.Value{Param: param, Want: original.Was, GivesBack: true}, Before: now})
 	}
 }
 

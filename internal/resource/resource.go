@@ -82,6 +82,12 @@ type Value struct {
 	Want  string
 	// Set, if given, is how the value comes about in place of a write, as a module is loaded. It is never taken back.
 	Set func(context.Context) error
+	// Action says in words what Set does.
+	Action string
+	// GivesBack means that Want is the host's own value, and that nodeboot's is no longer wanted.
+	GivesBack bool
+	// IsHosts means that no file of nodeboot's can have set the present value, so that it is the one to give back even if it equals Want.
+	IsHosts bool
 }
 
 // Outranked is the problem of a setting that a later file of the host's would undo.

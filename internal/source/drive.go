@@ -15,7 +15,7 @@ type drive struct {
 	label   string
 	seeds   []string
 	markers []string // a tree has at least one of these files
-	read    func(getter) (Result, error)
+	read    func(get getter, metadata []string) (Result, error)
 }
 
 var drives = map[string]drive{
@@ -50,7 +50,7 @@ func first(paths []string, match func(string) bool) string {
 // fetch prefers the volume, which is this instance's, to a seed, which may be the image's.
 func (d drive) fetch(ctx context.Context, r *rootfs.Reader, o Options) (result Result, err error) {
 	read := func(dir string) (err error) {
-		result, err = d.readDir(dir)
+		result, err = d.readDir(dir, o.Metadata)
 		return permanent(err)
 	}
 	err = retry(ctx, o.progress, func() error {
@@ -75,7 +75,7 @@ func (d drive) fetch(ctx context.Context, r *rootfs.Reader, o Options) (result R
 	return result, withFix(err, fmt.Sprintf("Attach an ISO 9660 or FAT drive with the label %s that holds %s. %s", d.label, strings.Join(d.markers, " and "), orChoose))
 }
 
-func (d drive) readDir(dir string) (Result, error) {
+func (d drive) readDir(dir string, metadata []string) (Result, error) {
 	tree, err := rootfs.Open(dir)
 	if err != nil {
 		return Result{}, err
@@ -84,5 +84,5 @@ func (d drive) readDir(dir string) (Result, error) {
 	if r := tree.Reader(); !d.isIn(r, "") && r.Err() == nil {
 		return Result{}, fmt.Errorf("the drive has no %s", strings.Join(d.markers, " or "))
 	}
-	return d.read(filesIn(tree))
+	return d.read(filesIn(tree), metadata)
 }

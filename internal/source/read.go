@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -73,7 +74,8 @@ const (
 	openStackUserData = "/openstack/latest/user_data"
 )
 
-func readOpenStack(get getter) (Result, error) {
+// readOpenStack returns the metadata with those names, or else the user-data.
+func readOpenStack(get getter, names []string) (Result, error) {
 	metadata, err := get(openStackMetadata)
 	if err != nil {
 		return Result{}, err
@@ -82,10 +84,17 @@ func readOpenStack(get getter) (Result, error) {
 	if json.Unmarshal(metadata, &fields) != nil || fields.UUID == "" {
 		return Result{}, errors.New("meta_data.json is not JSON with a uuid")
 	}
+	if len(names) > 0 {
+		// A drive has EC2's tree as one file.
+		values := openStackValues(inJSON(metadata), func(path ...string) string {
+			return cmp.Or(get.inTree("/latest/meta-data", &err)(path...), inJSON([]byte(get.inTree("/ec2/latest", &err)("meta-data.json")))(path...))
+		}).values(names)
+		return Result{InstanceID: fields.UUID, Metadata: values}, err
+	}
 	return get.userData(fields.UUID, openStackUserData)
 }
 
-func readNoCloud(get getter) (Result, error) {
+func readNoCloud(get getter, _ []string) (Result, error) {
 	metadata, err := get.optional("/meta-data")
 	if err != nil {
 		return Result{}, err
@@ -102,7 +111,7 @@ func readNoCloud(get getter) (Result, error) {
 			}
 		}
 	}
-	result := Result{InstanceID: fields["instance-id"]}
+	result := Result{InstanceID: fields["instance-id"], Metadata: map[string]string{InstanceID: fields["instance-id"]}}
 	if fields["seedfrom"] != "" {
 		return result, withFix(errors.New("meta-data points elsewhere with seedfrom, which takes the place of any user-data beside it"),
 			"Enable cloud-init, which follows it, or remove seedfrom and put user-data beside meta-data.")

@@ -34,7 +34,7 @@ var services = map[string]service{
 	},
 	OpenStack: {
 		endpoints: openStackEndpoints,
-		ask:       func(c client) (Result, error) { return readOpenStack(c.get) },
+		ask:       func(c client) (Result, error) { return readOpenStack(c.get, c.metadata) },
 		fix:       "Check the network and its metadata agent, or give the server a config drive.",
 	},
 }
@@ -65,7 +65,9 @@ func askEC2(c client) (result Result, err error) {
 	}
 	c.header = http.Header{"X-Aws-Ec2-Metadata-Token": {strings.TrimSpace(string(token))}}
 	id, err := c.get("/latest/meta-data/instance-id")
-	if err == nil {
+	if err == nil && len(c.metadata) > 0 {
+		result.Metadata = ec2Metadata(getter(c.get).inTree("/latest/meta-data", &err)).values(c.metadata)
+	} else if err == nil {
 		result, err = getter(c.get).userData(string(id), "/latest/user-data")
 	}
 	if status := statusOf(err); status == http.StatusForbidden || status == http.StatusBadRequest {
@@ -90,8 +92,8 @@ func (s service) askAny(ctx context.Context, o Options) (result Result, err erro
 	defer httpClient.CloseIdleConnections()
 	err = retry(ctx, o.progress, func() (first error) {
 		for _, endpoint := range s.endpoints() {
-			got, err := s.ask(client{ctx, httpClient, endpoint, http.Header{}})
-			result = Result{InstanceID: cmp.Or(got.InstanceID, result.InstanceID), Data: got.Data}
+			got, err := s.ask(client{ctx, httpClient, endpoint, http.Header{}, o.Metadata})
+			result = Result{InstanceID: cmp.Or(got.InstanceID, result.InstanceID), Data: got.Data, Metadata: got.Metadata}
 			if isFinal(err) {
 				return err
 			}
@@ -117,6 +119,7 @@ type client struct {
 	http     *http.Client
 	endpoint string
 	header   http.Header
+	metadata []string // to ask for, in place of the user-data
 }
 
 func (c client) get(path string) ([]byte, error) { return c.do(http.MethodGet, path) }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -41,6 +42,8 @@ type Options struct {
 	Progress func(format string, args ...any) // may be nil
 	// HadUserData is the id of an instance that is known to have had some, so that finding none needs confirming.
 	HadUserData string
+	// Metadata, if it names any, is fetched in place of the user-data.
+	Metadata []string
 }
 
 func (o Options) progress(format string, args ...any) {
@@ -54,6 +57,7 @@ type Result struct {
 	Source     string // which one was used; Auto only if a failed read kept it from choosing
 	InstanceID string // set whenever it was learnt, also beside an error
 	Data       []byte // empty if none was supplied; cut one byte over 1 MiB, which unwrapping refuses
+	Metadata   map[string]string
 	// Unconfirmed means that there is no Data, but that no cloud has said that none was supplied.
 	Unconfirmed bool
 }
@@ -90,7 +94,10 @@ func Fetch(ctx context.Context, o Options) (result Result, err error) {
 			name = detected
 		}
 	}
-	if name == CloudInit {
+	if name == CloudInit && len(o.Metadata) > 0 && lastCloudInit(r).found {
+		result.Metadata, err = cloudInitMetadata(r, o.Metadata)
+		err = withFix(err, "See /var/log/cloud-init.log for the cause. "+orChoose)
+	} else if name == CloudInit {
 		// An empty copy is also what cloud-init leaves when its download fails.
 		if result, err = fetchCloudInit(r); err == nil && len(result.Data) == 0 && result.InstanceID == o.HadUserData && o.HadUserData != "" {
 			name, result.Unconfirmed = cmp.Or(behindCloudInit(r), name), true
@@ -110,12 +117,15 @@ func Fetch(ctx context.Context, o Options) (result Result, err error) {
 		result, err = Result{}, withFix(errors.New(failed.Cause()), failed.Fix)
 	}
 	if result.Source = name; err == nil {
-		if result.Unconfirmed && result.InstanceID == "" {
+		if result.Unconfirmed && result.InstanceID == "" && o.Metadata == nil {
 			o.progress("found no source of user-data; if this host has one, name it in /etc/default/nodeboot, as in NODEBOOT_SOURCE=openstack")
 		}
 		return result, nil
 	}
 	problem := diag.Newf(diag.Failure, "source-unavailable", diag.In(name), "cannot fetch user-data: %v", err)
+	if o.Metadata != nil {
+		problem.Message = fmt.Sprintf("cannot fetch metadata: %v", err)
+	}
 	fixable, _ := errors.AsType[fixableError](err)
 	return Result{Source: name, InstanceID: result.InstanceID}, problem.Fixf("%s", fixable.fix)
 }

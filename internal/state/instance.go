@@ -18,6 +18,8 @@ type Instance struct {
 	Documents []userdata.Document `json:"documents,omitempty"`
 	// Types holds the kinds of part that the user-data had, of those that matter to a layout. It is nil if that is not known.
 	Types []string `json:"types,omitzero"`
+	// Metadata holds those of the cloud's values that a setting uses. One that the cloud lacks is empty.
+	Metadata map[string]string `json:"metadata,omitempty"`
 	// Flawed means that no user-data has been good yet, and that these are in use for their sound keys.
 	Flawed   bool `json:"flawed,omitempty"`
 	LastBoot Boot `json:"lastBoot"`

@@ -133,10 +133,22 @@ func (p Param) Path() string {
 	return "/proc/sys/" + strings.NewReplacer(".", "/", "/", ".").Replace(string(p))
 }
 
-// Read returns the value with single spaces between its words, since the kernel prints tabs where people type spaces.
+// Read returns the value as it would be written.
 func (p Param) Read(r *rootfs.Reader) (value string, found bool) {
 	data, found := r.Bytes(p.Path())
-	return strings.Join(strings.Fields(string(data)), " "), found
+	return p.Parse(data), found
+}
+
+// Parse puts single spaces between the words, since the kernel prints tabs where people type spaces.
+// Of a list of choices in /sys, it returns the one in brackets.
+func (p Param) Parse(content []byte) string {
+	words := strings.Fields(string(content))
+	for _, word := range words {
+		if strings.HasPrefix(string(p), "/sys/") && strings.HasPrefix(word, "[") {
+			return strings.Trim(word, "[]")
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // Original is a value of someone else's, and what nodeboot put in its place.

@@ -19,7 +19,7 @@ import (
 
 // Concern returns the concern. Its files are the layout's, since other concerns have settings in them too.
 func Concern() concern.Concern {
-	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, At: resource.KubeletStart}
+	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, At: []resource.Scope{resource.KubeletStart}}
 }
 
 func checkSettings(c *concern.Checker) {
@@ -55,7 +55,7 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	req.Asked = req.Asked || len(entries) > 0
 	entries, problems := protectKernel(r, in, req, entries)
 	entries, fromFiles := checkFiles(r.Root, in, entries)
-	problems = slices.Concat(problems, fromFiles, warnIfRegistered(r, in, entries))
+	problems = slices.Concat(problems, fromFiles, WarnIfRegistered(r, in, entries))
 	req.Kubelet = append(req.Kubelet, entries...)
 
 	return func(d layout.Delivery) (want concern.Want) {

@@ -11,8 +11,8 @@ import (
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
-// warnIfRegistered points out new labels and taints for a running kubelet, which gives a node those only as it registers.
-func warnIfRegistered(r *rootfs.Reader, in concern.Input, entries []kubelet.Entry) (problems diag.Report) {
+// WarnIfRegistered points out new labels and taints for a running kubelet, which gives a node those only as it registers.
+func WarnIfRegistered(r *rootfs.Reader, in concern.Input, entries []kubelet.Entry) (problems diag.Report) {
 	if in.Live == nil || !in.Live.Kubelet.Running() || !in.Wiring.Kubelet.Registers {
 		return nil
 	}

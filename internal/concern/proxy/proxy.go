@@ -31,7 +31,7 @@ const (
 
 // Concern returns the concern. A join brings the API server's address, which the kubelet must have as it starts.
 func Concern() concern.Concern {
-	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: []string{EnvFile}, Directives: []string{line}, At: resource.KubeletStart}
+	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: []string{EnvFile}, Directives: []string{line}, At: []resource.Scope{resource.KubeletStart}}
 }
 
 // decision is the variables, beside the facts that they come from.

@@ -24,7 +24,7 @@ func owns() []string { return []string{criconfig.HostsFile, "nodeboot-*.pem", "r
 
 // Concern returns the concern.
 func Concern() concern.Concern {
-	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: owns(), At: resource.RuntimeStart}
+	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: owns(), At: []resource.Scope{resource.RuntimeStart}}
 }
 
 // decision is the registries' files, beside the facts that they come from.

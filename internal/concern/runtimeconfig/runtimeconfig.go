@@ -20,7 +20,7 @@ import (
 
 // Concern returns the concern.
 func Concern() concern.Concern {
-	return concern.Concern{Keys: keys, Probe: probe, Owns: layout.RuntimeFiles(), Directives: []string{"ExecStart"}, At: resource.RuntimeStart}
+	return concern.Concern{Keys: keys, Probe: probe, Owns: layout.RuntimeFiles(), Directives: []string{"ExecStart"}, At: []resource.Scope{resource.RuntimeStart}}
 }
 
 // decision is containerd's configuration, beside the facts that it comes from.
@@ -40,7 +40,7 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	}
 	// A unit that names the merged copy needs one, even with no setting left.
 	keepsCopy := in.Scope == resource.RuntimeStart && slices.Contains(in.State.Files, layout.RuntimeCopy)
-	if in.Wiring.RuntimeObstacle == nil && (len(settings)+len(req.Runtime.Set) > 0 || req.Runtime.CRI || keepsCopy) {
+	if in.Wiring.RuntimeObstacle == nil && (len(settings) > 0 || req.Runtime.CRI || keepsCopy) {
 		d.host = in.Wiring.ReadRuntime(r)
 		d.choose(r, req.Runtime, keepsCopy)
 	}

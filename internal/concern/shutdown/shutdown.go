@@ -22,7 +22,7 @@ import (
 
 // Concern returns the concern.
 func Concern() concern.Concern {
-	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: []string{DropIn}, At: resource.KubeletStart}
+	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: []string{DropIn}, At: []resource.Scope{resource.KubeletStart}}
 }
 
 // byDefaultSince is the first kubelet that gets graceful shutdown without being asked.

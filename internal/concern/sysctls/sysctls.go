@@ -2,6 +2,7 @@
 package sysctls
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,6 +47,7 @@ type facts struct {
 	ours     map[state.Param]line   // of nodeboot's present file
 	kernel   map[state.Param]string // the wanted ones that the tree's /proc has
 	live     bool
+	dropped  map[state.Param]string // the live values of those that only nodeboot's present file has, with no record of what they were
 }
 
 // line is one assignment in sysctl.d.
@@ -55,8 +57,10 @@ type line struct {
 }
 
 func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
-	f := facts{map[state.Param]line{}, map[state.Param]line{}, map[state.Param]line{}, map[state.Param]string{}, in.Live != nil}
-	if !in.Reverting() {
+	f := facts{map[state.Param]line{}, map[state.Param]line{}, map[state.Param]line{}, map[state.Param]string{}, in.Live != nil, map[state.Param]string{}}
+	if in.Reverting() {
+		f.readFiles(r.Root.Reader()) // a broken file must not stand in a revert's way
+	} else {
 		f.readFiles(r)
 	}
 	wanted := map[state.Param]config.Setting{}
@@ -78,7 +82,13 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 			wanted[name] = s
 		}
 	}
-	return func(layout.Delivery) concern.Want { return f.plan(wanted) }
+	for name := range f.ours {
+		_, isWanted := wanted[name]
+		if _, recorded := in.State.Values[name]; f.live && !isWanted && !recorded {
+			f.dropped[name], _ = name.Read(r.Root.Reader())
+		}
+	}
+	return func(layout.Delivery) concern.Want { return f.plan(wanted, req.Loading) }
 }
 
 func (f facts) readFiles(r *rootfs.Reader) {
@@ -113,7 +123,7 @@ func (f facts) fallsShort(name state.Param, floor AtLeast) bool {
 	return now < floor.Need || written && (floor.Need > floor.Usual || ours.value == floor.String())
 }
 
-func (f facts) plan(wanted map[state.Param]config.Setting) (want concern.Want) {
+func (f facts) plan(wanted map[state.Param]config.Setting, loading []string) (want concern.Want) {
 	var body strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		s, theirs := wanted[name], f.baseline[name]
@@ -125,21 +135,51 @@ func (f facts) plan(wanted map[state.Param]config.Setting) (want concern.Want) {
 			want.Problems.Add(diag.Newf(diag.Warning, "sysctl-conf", legacy.place, "this gives %s the value %s, and undoes %s whenever someone runs \"sysctl -p\" or \"sysctl --system\"", name, legacy.value, value).
 				Fixf("Remove that line."))
 		}
-		if _, known := f.kernel[name]; known {
-			want.Values = append(want.Values, resource.Value{Param: name, Want: value})
+		_, written := f.ours[name]
+		module := moduleOf(name)
+		if _, known := f.kernel[name]; known || slices.Contains(loading, module) || module == "" && len(loading) > 0 {
+			want.Values = append(want.Values, resource.Value{Param: name, Want: value, IsHosts: !written})
 		} else if f.live {
 			// The file keeps it all the same, since udev applies it when its module or interface arrives.
 			want.Problems.Add(diag.Newf(diag.Failure, "unknown-sysctl", s.Origin, "%s: this kernel has no readable %s", s.Key, name.Path()).
-				Fixf("Check the spelling, or load the module that provides it through /etc/modules-load.d."))
+				Fixf("Check the spelling, or add %s to kernel.modules.", cmp.Or(module, "the module that provides it")))
 		}
 		want.Settings = append(want.Settings, s.Over(config.Text(theirs.value), theirs.place))
 		body.WriteString(string(name) + " = " + value + "\n")
 	}
+	f.giveBackBaked(&want)
 	if len(wanted) > 0 {
 		want.Files = []resource.File{resource.Text(DropIn, resource.Public, body.String())}
 	}
 	want.Checks = []concern.Check{{ID: "sysctls", Gates: true, Run: func(concern.Subject) check.Result { return f.check(wanted) }}}
 	return want
+}
+
+// moduleOf returns the module that brings a well-known sysctl, or "".
+func moduleOf(name state.Param) string {
+	for start, module := range map[string]string{
+		"net.bridge.": "br_netfilter", "net.netfilter.nf_conntrack": "nf_conntrack", "net.nf_conntrack": "nf_conntrack",
+		"net.ipv4.vs.": "ip_vs", "net.sctp.": "sctp", "sunrpc.": "sunrpc", "net.mpls.": "mpls_router",
+	} {
+		if strings.HasPrefix(string(name), start) {
+			return module
+		}
+	}
+	return ""
+}
+
+// giveBackBaked is for a sysctl that an image's file set before nodeboot first ran here, and that is no longer wanted.
+func (f facts) giveBackBaked(want *concern.Want) {
+	for _, name := range slices.Sorted(maps.Keys(f.dropped)) {
+		switch theirs := cmp.Or(f.legacy[name], f.baseline[name]); {
+		case f.dropped[name] != f.ours[name].value:
+		case theirs.place.Source != "":
+			want.Values = append(want.Values, resource.Value{Param: name, Want: theirs.value, GivesBack: true})
+		default:
+			want.Problems.Add(diag.Newf(diag.Warning, "sysctl-stays", f.ours[name].place, "%s is no longer set, but keeps the value %s, since nodeboot never saw an earlier one", name, f.dropped[name]).
+				Fixf("The kernel's own value is back after the next boot."))
+		}
+	}
 }
 
 func (f facts) check(wanted map[state.Param]config.Setting) check.Result {

@@ -1,0 +1,124 @@
+package kernel
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nodeboot/nodeboot/internal/concern"
+	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+	"github.com/nodeboot/nodeboot/internal/state"
+)
+
+const (
+	loadFile    = "/etc/modules-load.d/" + host.OwnName
+	optionsFile = "/etc/modprobe.d/" + host.OwnName
+	moduleDir   = "/sys/module/"
+)
+
+// modulePlan is the modules' files and values, beside the facts that they come from.
+type modulePlan struct {
+	concern.Input
+	r     *rootfs.Reader
+	want  concern.Want
+	wrong []string
+	// builtIn and loadable list the modules of the running kernel, or in a tree those of every kernel.
+	builtIn, loadable func() []string
+}
+
+func probeModules(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
+	p := modulePlan{Input: in, r: r}
+	p.builtIn, p.loadable = p.index("modules.builtin"), p.index("modules.dep")
+	var load, withOptions string
+	for _, s := range in.Settings.Under(keyModules) {
+		name, given := strings.TrimPrefix(s.Key, keyModules), string(s.Value.(options))
+		initState := state.Param(moduleDir + name + "/initstate")
+		switch loaded := in.Live != nil && r.Value(initState.Path()) == "live"; {
+		case loaded || slices.Contains(p.builtIn(), name):
+			p.setOptions(s, name, given)
+		case len(p.loadable()) > 0 && !slices.Contains(p.loadable(), name):
+			p.refuseUnknown(s, name)
+			continue
+		case in.Live != nil:
+			req.Loading, p.wrong = append(req.Loading, name), append(p.wrong, name+" is not loaded")
+			modprobe := cmp.Or(host.FindProgram(r, "modprobe"), "modprobe")
+			p.want.Values = append(p.want.Values, resource.Value{Param: initState, Want: "live", Action: "load the module " + name, Set: func(ctx context.Context) error {
+				return in.Run(ctx, modprobe, name)
+			}})
+		}
+		if load, p.want.Settings = load+name+"\n", append(p.want.Settings, s); given != "" {
+			withOptions += "options " + name + " " + given + "\n"
+		}
+	}
+	if withOptions != "" {
+		p.want.Files = append(p.want.Files, resource.Text(optionsFile, resource.Public, withOptions))
+	}
+	if load != "" {
+		p.want.Files = append(p.want.Files, resource.Text(loadFile, resource.Public, load))
+	}
+	p.want.Checks = []concern.Check{holds("kernel.modules", len(p.want.Settings), p.wrong, "the kernel has the planned modules")}
+	return func(layout.Delivery) concern.Want { return p.want }
+}
+
+// index reads one of depmod's lists when it is first needed, which it is not while every module is loaded.
+func (p *modulePlan) index(file string) func() []string {
+	return sync.OnceValue(func() (names []string) {
+		const top = "/lib/modules/"
+		var releases []string
+		if p.Live != nil {
+			releases = []string{p.r.Value("/proc/sys/kernel/osrelease")}
+		} else {
+			for _, entry := range p.r.List(top) {
+				releases = append(releases, entry.Name())
+			}
+		}
+		for _, release := range releases {
+			for line := range strings.Lines(p.r.Text(top + release + "/" + file)) {
+				module, _, _ := strings.Cut(line, ".ko")
+				names = append(names, strings.ReplaceAll(path.Base(module), "-", "_"))
+			}
+		}
+		return names
+	})
+}
+
+func (p *modulePlan) refuseUnknown(s config.Setting, name string) {
+	fix := "Install the package that has it, or check its name with modinfo."
+	if near := diag.Closest(name, p.loadable()); near != "" {
+		fix = "Did you mean " + near + "? If not, install the package that has it."
+	}
+	p.want.Problems.Add(diag.Newf(diag.Failure, "unknown-module", s.Origin, "%s: the kernel has no such module", s.Key).Fixf("%s", fix))
+}
+
+// setOptions is for a module that is there already, and so will not read them. nodeboot never unloads one.
+func (p *modulePlan) setOptions(s config.Setting, name, given string) {
+	for word := range strings.FieldsSeq(given) {
+		option, want, _ := strings.Cut(word, "=")
+		param := state.Param(moduleDir + name + "/parameters/" + strings.ReplaceAll(option, "-", "_"))
+		info := p.r.Stat(param.Path())
+		if p.Live == nil || info == nil || info.Mode()&0o400 == 0 {
+			continue // the kernel does not show every option
+		}
+		now, _ := param.Read(p.r)
+		if now == "Y" || now == "N" {
+			want = cmp.Or(map[string]string{"1": "Y", "y": "Y", "on": "Y", "0": "N", "n": "N", "off": "N"}[want], want)
+		}
+		if info.Mode()&0o200 != 0 {
+			if p.want.Values = append(p.want.Values, resource.Value{Param: param, Want: want}); now != want {
+				p.wrong = append(p.wrong, fmt.Sprintf("%s has %s=%s, not %s", name, option, now, want))
+			}
+		} else if now != want {
+			p.want.Problems.Add(diag.Newf(diag.Warning, "next-boot", s.Origin, "%s: the module is loaded with %s=%s, which cannot be changed while it is", s.Key, option, now).
+				Fixf("Reboot. A module that is built in, or that the initramfs loads, needs %s.%s on the kernel's command line.", name, word))
+		}
+	}
+}

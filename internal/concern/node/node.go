@@ -1,0 +1,172 @@
+// Package node works out what a node tells its cluster: its labels and taints, its address and id, and what it keeps for itself.
+package node
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/concern"
+	"github.com/nodeboot/nodeboot/internal/concern/kubeletconfig"
+	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+	"github.com/nodeboot/nodeboot/internal/layout"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// Concern returns the concern. All of it reaches the kubelet as flags and fields, so it is planned anew at each start.
+func Concern() concern.Concern {
+	return concern.Concern{Keys: keys, Probe: probe, At: []resource.Scope{resource.KubeletStart}}
+}
+
+// decision adds to the kubelet's entries. One that a document gives under kubelet wins.
+type decision struct {
+	concern.Input
+	r       *rootfs.Reader
+	entries []kubelet.Entry
+	want    concern.Want
+	unasked []string // settings that wait for boot to ask the cloud
+}
+
+func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
+	d, settings := decision{Input: in, r: r, entries: req.Kubelet}, in.Settings.Under("node.")
+	if len(settings) > 0 {
+		d.addLabels()
+		d.addTaints()
+		d.addAddress()
+		d.addProviderID()
+		d.addReserved()
+		req.Kubelet, req.Asked = d.entries, true
+	}
+	d.want.Checks = []concern.Check{{ID: "node.values", Run: func(concern.Subject) check.Result {
+		switch failures := d.want.Problems.AtLeast(diag.Failure); {
+		case len(settings) == 0:
+			return check.Is(check.Skip, "none are set")
+		case len(failures) > 0:
+			return check.Failed(failures)
+		case len(d.unasked) > 0:
+			return check.Is(check.Fail, "boot has not fetched the metadata for %s", strings.Join(d.unasked, ", ")).Fixf("systemctl restart nodeboot")
+		}
+		return check.Is(check.Pass, "each has its value for this machine (%d)", len(settings))
+	}}}
+	return func(layout.Delivery) concern.Want { return d.want }
+}
+
+func (d *decision) fail(s config.Setting, id, fix, format string, args ...any) {
+	d.want.Problems.Add(diag.Newf(diag.Failure, id, s.Origin, "%s: %s", s.Key, fmt.Sprintf(format, args...)).Fixf("%s", fix))
+}
+
+// explain lists a setting with the value that it has come to here.
+func (d *decision) explain(s config.Setting, value string) {
+	if said := s.Value.String(); said != value {
+		s.Value = config.Text(value + " (" + said + ")")
+	}
+	d.want.Settings = append(d.want.Settings, s)
+}
+
+// resolve returns false for a value that this machine lacks, and for any in an image.
+func (d *decision) resolve(s config.Setting, t text) (string, bool) {
+	if t.from == "" {
+		return t.given, true
+	}
+	if d.Machine == nil {
+		d.want.Settings = append(d.want.Settings, s)
+		return "", false
+	}
+	value, asked := d.Machine.Metadata[t.from]
+	if !asked {
+		d.unasked = append(d.unasked, s.Key)
+		d.want.Problems.Add(diag.Newf(diag.Warning, "no-metadata", s.Origin, "%s is left out until boot has fetched %s", s.Key, t.from).
+			Fixf("Once this is applied, run: systemctl restart nodeboot"))
+	} else if value == "" {
+		d.fail(s, "no-metadata", "Remove the setting, or give the instance that value. EC2 shows tags only with InstanceMetadataTags.", "this instance's metadata has no %s", t.from)
+	}
+	return value, value != ""
+}
+
+// given returns the entry that a document gives under kubelet.
+func (d *decision) given(key string) (kubelet.Entry, bool) {
+	if i := slices.IndexFunc(d.entries, func(e kubelet.Entry) bool { return e.Key == key }); i >= 0 {
+		return d.entries[i], true
+	}
+	return kubelet.Entry{}, false
+}
+
+// inEffect returns the entry that is given, or else the host's.
+func (d *decision) inEffect(key string) kubelet.Entry {
+	e, found := d.given(key)
+	if !found {
+		e, _ = d.Wiring.Kubelet.Lookup(key)
+	}
+	return e
+}
+
+func (d *decision) yields(s config.Setting, winner kubelet.Entry) {
+	d.want.Problems.Add(diag.Newf(diag.Warning, "set-twice", s.Origin, "%s: %s at %s sets this too, and wins", s.Key, winner.Name(), winner.Place).Fixf("Keep one of the two."))
+}
+
+// addLabels need not mind the host's, since the kubelet adds up the uses of this flag.
+func (d *decision) addLabels() {
+	var ours []string
+	settings := d.Settings.Under(keyLabels)
+	given, _ := d.given("--node-labels")
+	theirs := strings.FieldsFunc(given.Value.String(), func(r rune) bool { return r == ',' })
+	for _, s := range settings {
+		name := strings.TrimPrefix(s.Key, keyLabels)
+		switch value, ok := d.resolve(s, s.Value.(text)); {
+		case !ok:
+		case slices.ContainsFunc(theirs, func(label string) bool { return strings.HasPrefix(label, name+"=") }):
+			d.yields(s, given)
+		case refusal("node-labels", name+"="+value) != nil:
+			d.fail(s, "bad-label", "A value has at most 63 letters, digits, dashes, underscores and dots.", "the metadata's %s is no valid value of a label", s.Value.(text).from)
+		default:
+			ours = append(ours, name+"="+value)
+			d.explain(s, value)
+		}
+	}
+	d.merge("node-labels", given.Key, theirs, ours, settings)
+}
+
+// addTaints keeps the host's others, since the kubelet takes only the last list that it is given.
+func (d *decision) addTaints() {
+	const key = "registerWithTaints"
+	var ours []string
+	settings := d.Settings.Under(keyTaints)
+	given, isGiven := d.given(key)
+	theirs := d.inEffect(key).Items()
+	for _, s := range settings {
+		name := strings.TrimPrefix(s.Key, keyTaints)
+		isNamed := func(taint string) bool {
+			return strings.HasPrefix(taint, name+"=") || strings.HasPrefix(taint, name+":")
+		}
+		if isGiven && slices.ContainsFunc(theirs, isNamed) {
+			d.yields(s, given)
+			continue
+		}
+		theirs, ours, d.want.Settings = slices.DeleteFunc(theirs, isNamed), append(ours, s.Value.String()), append(d.want.Settings, s)
+	}
+	d.merge("register-with-taints", key, theirs, ours, settings)
+}
+
+// merge puts one entry with both lists in the place of the one with that key.
+func (d *decision) merge(flag, key string, theirs, ours []string, settings config.Settings) {
+	if len(ours) > 0 {
+		origin := settings[0].Origin
+		d.entries = slices.DeleteFunc(slices.Clone(d.entries), func(e kubelet.Entry) bool { return e.Key == key })
+		d.entries = append(d.entries, flagEntries(flag, strings.Join(slices.Concat(theirs, ours), ","), origin)...)
+		d.want.Problems.Add(kubeletconfig.WarnIfRegistered(d.r, d.Input, flagEntries(flag, strings.Join(ours, ","), origin))...)
+	}
+}
+
+func (d *decision) addProviderID() {
+	t, s, ok := config.Get[text](d.Settings, keyProvider)
+	if given, found := d.given("providerID"); ok && found {
+		d.yields(s, given)
+	} else if id, known := d.resolve(s, t); ok && known {
+		d.entries = append(d.entries, flagEntries("provider-id", id, s.Origin)...)
+		d.explain(s, id)
+	}
+}

@@ -1,0 +1,150 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/nodeboot/nodeboot/internal/concern/kernel"
+	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+)
+
+// machine is what the formulas go by.
+type machine struct {
+	cpus, memoryMi, pods int64
+	version              kubelet.Version
+}
+
+// amount is a reservation in millicores or MiB, and how it comes about.
+type amount struct {
+	value int64
+	sum   string
+}
+
+// tier is a share, in thousandths, of what lies between the tier before it and its own end.
+type tier struct{ end, share int64 }
+
+// tiered adds up a share of each part. show writes one term.
+func tiered(total int64, tiers []tier, show func(part, share int64) string) (a amount) {
+	var terms []string
+	start := int64(0)
+	for _, t := range tiers {
+		if part := min(total, t.end) - start; part > 0 {
+			a.value, terms = a.value+part*t.share, append(terms, show(part, t.share))
+		}
+		start = t.end
+	}
+	return amount{a.value / 1000, strings.Join(terms, " + ")}
+}
+
+func (m machine) cpu(first, second, nextTwo, others int64) amount {
+	return tiered(m.cpus, []tier{{1, first}, {2, second}, {4, nextTwo}, {math.MaxInt32, others}}, func(cpus, share int64) string {
+		return fmt.Sprintf("%d x %gm", cpus, float64(share)/1000)
+	})
+}
+
+func (m machine) tieredMemory() amount {
+	return tiered(m.memoryMi, []tier{{4 << 10, 250}, {8 << 10, 200}, {16 << 10, 100}, {128 << 10, 60}, {math.MaxInt32, 20}}, func(mi, share int64) string {
+		return fmt.Sprintf("%d%% of %dMi", share/10, mi)
+	})
+}
+
+func (m machine) perPod(each, base int64) amount {
+	return amount{each*m.pods + base, fmt.Sprintf("%dMi x %d pods + %dMi", each, m.pods, base)}
+}
+
+func lesser(a, b amount) amount {
+	return slices.MinFunc([]amount{a, b}, func(a, b amount) int { return cmp.Compare(a.value, b.value) })
+}
+
+// reserve follows what each provider publishes for this version.
+func (m machine) reserve(formula config.Text) (cpu, memory amount) {
+	cpu, memory = m.cpu(60_000, 10_000, 5000, 2500), m.tieredMemory()
+	switch {
+	case formula == "eks":
+		memory = m.perPod(11, 255)
+	case formula == "aks":
+		if cpu = m.cpu(60_000, 40_000, 20_000, 10_000); m.version >= 29 {
+			memory = lesser(m.perPod(20, 50), amount{m.memoryMi / 4, fmt.Sprintf("25%% of %dMi", m.memoryMi)})
+		}
+	case m.memoryMi < 1<<10:
+		memory = amount{255, "the least"}
+	case m.version >= 37:
+		cpu, memory = lesser(cpu, amount{1000, "the most"}), lesser(memory, m.perPod(15, 500))
+	}
+	return cpu, memory
+}
+
+// size returns false for an image, which boot sizes on each machine.
+func (d *decision) size() (m machine, known bool) {
+	if d.Machine == nil && d.r.Root.IsHost() {
+		return m, false
+	}
+	m = machine{host.CPUs(d.r), host.Memory(d.r, "MemTotal") >> 20, 110, d.Wiring.Kubelet.Version}
+	m.pods = cmp.Or(d.inEffect("maxPods").Value.Thousandths()/1000, m.pods)
+	if perCore := d.inEffect("podsPerCore").Value.Thousandths() / 1000; perCore > 0 {
+		m.pods = min(m.pods, perCore*m.cpus)
+	}
+	return m, m.cpus > 0 && m.memoryMi > 0
+}
+
+func (d *decision) addReserved() {
+	formula, s, ok := config.Get[config.Text](d.Settings, keyReserved)
+	if !ok {
+		return
+	}
+	d.want.Settings = append(d.want.Settings, s)
+	m, known := d.size()
+	if !known {
+		return
+	}
+	cpu, memory := m.reserve(formula)
+	values := map[string]string{"cpu": fmt.Sprintf("%dm", cpu.value), "memory": fmt.Sprintf("%dMi", memory.value)}
+	sums := map[string]string{"cpu": cpu.sum, "memory": memory.sum}
+	if formula == "eks" {
+		values["ephemeral-storage"], sums["ephemeral-storage"] = "1Gi", "always"
+	}
+	before, explained := slices.Clone(d.entries), config.Settings{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		entry := flagEntries("kube-reserved", name+"="+values[name], s.Origin)[0]
+		if _, isGiven := d.given(entry.Key); isGiven {
+			continue
+		}
+		// A field keeps the host's other reservations, but only a flag can beat a flag.
+		if !slices.ContainsFunc(d.Wiring.Kubelet.Args, func(arg kubelet.Arg) bool { return arg.Name == entry.Arg.Name }) {
+			entry.Arg = kubelet.Arg{}
+		}
+		d.entries = append(d.entries, entry)
+		explained = append(explained, config.Setting{Key: keyReserved + "." + name, Value: config.Text(values[name] + " = " + sums[name]), Origin: s.Origin})
+	}
+	if d.leavesNothing(s, m) {
+		d.entries = before
+	} else {
+		d.want.Settings = append(d.want.Settings, explained...)
+	}
+}
+
+func (d *decision) leavesNothing(s config.Setting, m machine) bool {
+	sum := func(keys ...string) (thousandths int64) {
+		for _, key := range keys {
+			thousandths += d.inEffect(key).Value.Thousandths()
+		}
+		return thousandths
+	}
+	const fix = "Use a larger machine, a lower maxPods, or kubelet.config.kubeReserved."
+	threshold := cmp.Or(sum("evictionHard.memory.available")/1000, 100<<20)
+	if keptMi := (sum("kubeReserved.memory", "systemReserved.memory")/1000 + threshold + kernel.HugeBytes(d.Settings)) >> 20; keptMi >= m.memoryMi {
+		d.fail(s, "nothing-allocatable", fix, "reservations, huge pages and the eviction threshold would take %dMi of this machine's %dMi", keptMi, m.memoryMi)
+		return true
+	}
+	if kept := sum("kubeReserved.cpu", "systemReserved.cpu"); kept >= 1000*m.cpus {
+		d.fail(s, "nothing-allocatable", fix, "reservations would take %dm of this machine's %d CPUs", kept, m.cpus)
+		return true
+	}
+	return false
+}
