@@ -8,12 +8,12 @@ import (
 	"github.com/nodeboot/nodeboot/e2e/guest"
 )
 
-func TestContainerd1(t *testing.T) {
+func TestContainerdOnEachSuite(t *testing.T) {
 	t.Parallel()
-	for _, suite := range []guest.Suite{guest.Bookworm, guest.Trixie} {
+	for _, suite := range []guest.Suite{guest.Bookworm, guest.Trixie, guest.Forky} {
 		t.Run(string(suite), func(t *testing.T) {
 			t.Parallel()
-			containerdScenario(t, suite)
+			containerdScenario(t, suite, nil)
 		})
 	}
 }

@@ -29,14 +29,15 @@ const (
 
 func TestContainerd2(t *testing.T) {
 	t.Parallel()
-	containerdScenario(t, guest.Forky)
+	containerdScenario(t, guest.Trixie, guest.Containerd2(t))
 }
 
-func containerdScenario(t *testing.T, suite guest.Suite) {
+func containerdScenario(t *testing.T, suite guest.Suite, files guest.Files) {
 	ca, key := hosttest.Certificate(time.Now().AddDate(1, 0, 0), "mirror.test", "proxied.test", "direct.test")
 	old := guest.Pod{Name: "old"}
-	g := guest.Boot(t, guest.Options{Suite: suite, Kubelets: []string{"1.34"}, Files: old.File().With(guest.Files{
-		"/srv/open.yml": guest.Text(openRegistry), "/srv/closed.yml": guest.Text(closedRegistry), "/srv/proxy.conf": guest.Text(proxyConfig),
+	g := guest.Boot(t, guest.Options{Suite: suite, Kubelets: []string{"1.34"}, Files: old.File().With(files).With(guest.Files{
+		"/etc/ca-certificates.conf": guest.Text("mozilla/ISRG_Root_X1.crt\n"), // under emulation, the updater takes a second for each CA
+		"/srv/open.yml":             guest.Text(openRegistry), "/srv/closed.yml": guest.Text(closedRegistry), "/srv/proxy.conf": guest.Text(proxyConfig),
 		"/srv/tls.crt": guest.Text(ca), "/srv/tls.key": guest.Text(key),
 		"/srv/htpasswd":         guest.Text("ci:$2b$04$TousI6JeY3eKdtlGIFOWBeXNRQ3Lbb8KA7idfQh2aVBLBIWomQZpC\n"),
 		"/etc/hosts":            guest.Text("127.0.0.1 localhost node mirror.test proxied.test direct.test\n"),
@@ -62,7 +63,8 @@ func containerdScenario(t *testing.T, suite guest.Suite) {
 	}
 
 	g.Step("verify warns of a certs.d that the daemon does not read, and nodeboot knows each key of the daemon's", func(t *testing.T) {
-		g.Sh(`systemd-run -q -u open docker-registry serve /srv/open.yml; systemd-run -q -u closed docker-registry serve /srv/closed.yml
+		g.Sh(`find /etc/ssl/certs -type l -delete
+			systemd-run -q -u open docker-registry serve /srv/open.yml; systemd-run -q -u closed docker-registry serve /srv/closed.yml
 			systemd-run -q -u proxy tinyproxy -d -c /srv/proxy.conf`)
 		g.WriteFile("/etc/containerd/certs.d/a.io/hosts.toml", "[host]\n")
 		verdict := g.Verify()

@@ -17,10 +17,10 @@ const ours = "github.com/nodeboot/nodeboot/internal/"
 // floors lists the packages from the bottom up. A package may import only those on lower floors.
 var floors = [][]string{
 	{"diag", "manual", "rlimit", "schema", "secret", "wait"},
-	{"certs", "criconfig", "rootfs", "systemd", "yamltree"},
+	{"bundle", "certs", "criconfig", "rootfs", "systemd", "yamltree"},
 	{"check", "containerd", "kubelet", "source", "unitfile", "userdata"},
 	{"config", "heal", "host", "state"},
-	{"resource"},
+	{"lastshutdown", "resource"},
 	{"layout"},
 	{"concern", "hosttest"},
 	{"plan"},

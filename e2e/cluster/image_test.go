@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nodeboot/nodeboot/e2e/guest"
 	"github.com/nodeboot/nodeboot/e2e/local"
 	"github.com/nodeboot/nodeboot/internal/manual"
 )
@@ -40,7 +41,7 @@ func startRegistry(t *testing.T) (address string) {
 
 func TestImageHoldsAProgramForEachArchitecture(t *testing.T) {
 	registry := startRegistry(t)
-	local.Sh(t, project, manual.Example(t, "clusters.md", "make container", "docker://example.com", "--dest-tls-verify=false docker://"+registry))
+	local.Sh(t, project, manual.Example(t, "clusters.md", "make container", "docker://registry.example.com", "--dest-tls-verify=false docker://"+registry))
 	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
 		t.Run(arch, func(t *testing.T) {
 			dir := t.TempDir()
@@ -59,4 +60,11 @@ func TestImageHoldsAProgramForEachArchitecture(t *testing.T) {
 			require.NoError(t, program.Close())
 		})
 	}
+}
+
+func TestADaemonSetForOnePool(t *testing.T) {
+	dir := overlay(t, "shutdown: {gracePeriod: 2m}", manual.Example(t, "clusters.md", "namespace: nodeboot-db"))
+	objects := local.Run(t, filepath.Join(guest.Conda(t, "kubernetes-client", kubernetesVersion), "kubectl"), "kustomize", dir)
+	assert.Regexp(t, `nodeSelector:\n +kubernetes.io/os: linux\n +pool: db\n`, objects)
+	assert.Equal(t, 3, strings.Count(objects, ": nodeboot-db\n"), "the namespace, and both objects in it")
 }

@@ -94,7 +94,7 @@ func TestAStockMachineJoinsWithOneDocument(t *testing.T) {
 	c.sh(t, c.dir, "kubectl create -f "+local.Write(t, c.dir, "objects.yaml", fmt.Sprintf(joinObjects, strings.Replace(clusterInfo, "name: e2e", `name: ""`, 1))))
 	g := guest.Boot(t, stockNode(t, c))
 	show := func(path string) string {
-		return strings.TrimSpace(c.sh(t, c.dir, "kubectl get node node -o 'jsonpath="+path+"'"))
+		return strings.TrimSpace(c.sh(t, c.dir, "kubectl get node node --ignore-not-found -o 'jsonpath="+path+"'"))
 	}
 	assertReady := func(t *testing.T) {
 		boot := g.Sh("cat /proc/sys/kernel/random/boot_id")

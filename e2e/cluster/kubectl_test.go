@@ -46,7 +46,7 @@ func overlay(t *testing.T, settings, extra string) (dir string) {
 	dir = t.TempDir()
 	require.NoError(t, os.CopyFS(filepath.Join(dir, "nodeboot"), os.DirFS(filepath.Join(project, "images/kubernetes"))))
 	local.Write(t, dir, "node.yaml", guest.Document(settings))
-	local.Write(t, dir, "kustomization.yaml", manual.Example(t, "clusters.md", "resources:", standby, "")+"\n"+extra)
+	local.Write(t, dir, "kustomization.yaml", manual.Example(t, "clusters.md", "resources:", standby, "", "registry.example.com/", "example.com/")+"\n"+extra)
 	return dir
 }
 

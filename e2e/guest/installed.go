@@ -20,7 +20,7 @@ func Installed(t *testing.T) Files {
 		"/usr/lib/nodeboot/nodeboot_part_handler.py": shipped("nodeboot_part_handler.py"),
 		"/etc/default/nodeboot":                      Text("NODEBOOT_METADATA_ENDPOINT=http://127.0.0.1:" + MetadataPort + "\n"),
 	}
-	for _, unit := range []string{"nodeboot.service", "nodeboot-verify.service", "nodeboot-metrics.service", "nodeboot-metrics.timer"} {
+	for _, unit := range []string{"nodeboot.service", "nodeboot-shutdown.service", "nodeboot-verify.service", "nodeboot-metrics.service", "nodeboot-metrics.timer"} {
 		files["/usr/lib/systemd/system/"+unit] = shipped(unit)
 	}
 	return files

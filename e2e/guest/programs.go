@@ -46,6 +46,25 @@ func Conda(t *testing.T, name, version string) string {
 	return filepath.Join(dir, "env", "bin")
 }
 
+// extractContainerd unpacks a suite's containerd, with the host's own rules for a mirror's dates.
+const extractContainerd = `valid_until=true date=true
+eval "$(apt-config shell valid_until Acquire::Check-Valid-Until date Acquire::Check-Date)"
+mmdebstrap --variant=extract --architectures=amd64 --include=containerd --aptopt='Acquire::Retries "3"' \
+	--aptopt="Acquire::Check-Valid-Until \"$valid_until\"" --aptopt="Acquire::Check-Date \"$date\"" "$1" root.tar
+tar -xf root.tar --strip-components=3 --wildcards './usr/bin/containerd*' ./usr/bin/ctr
+rm root.tar`
+
+// Containerd2 puts forky's containerd in a trixie guest, which runs several times faster under emulation than forky itself.
+func Containerd2(t *testing.T) Files {
+	t.Helper()
+	dir := cached(t, "containerd-"+string(Forky), extractContainerd, func(dir string) { local.Sh(t, dir, extractContainerd, string(Forky)) })
+	files := Files{}
+	for _, name := range []string{"containerd", "containerd-shim-runc-v2", "ctr"} {
+		files["/usr/bin/"+name] = HostProgram(filepath.Join(dir, name))
+	}
+	return files
+}
+
 // built holds the programs of this test run, by package.
 var built = struct {
 	sync.Mutex

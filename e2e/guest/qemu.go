@@ -88,6 +88,9 @@ func connect(t *testing.T, cmd *exec.Cmd) net.Conn {
 func qemuArgs(t *testing.T, img image, disk, console string, opts Options) []string {
 	t.Helper()
 	cmdline := []string{KernelArgs, "nodeboot.e2e", "systemd.mask=ssh.service"}
+	if opts.Suite == Forky {
+		cmdline = append(cmdline, "highres=off") // its scheduler sets a timer at each switch, which is dear to emulate
+	}
 	if !opts.CloudInit {
 		cmdline = append(cmdline, "cloud-init=disabled")
 	}

@@ -29,7 +29,7 @@ var leftovers = guest.Files{
 
 func TestPackerBuildsAWorkingImage(t *testing.T) {
 	t.Parallel()
-	disk := buildImage(t, templates(t))
+	disk := buildImage(t, templates(t), stockImage(t), "file:///srv/kubernetes")
 
 	t.Run("what a clone must not inherit is gone", func(t *testing.T) {
 		gone := []string{
@@ -86,7 +86,7 @@ func TestTheManualsStepsAddNodebootToABuild(t *testing.T) {
 	local.Sh(t, dir, "mv scripts/bake.sh .")
 	local.Write(t, dir, "conf.d/pool.yaml", guest.Document("containerd: {limits: {nofile: 4096}}"))
 
-	assert.Contains(t, debugfs(t, buildImage(t, dir), "cat /etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=4096")
+	assert.Contains(t, debugfs(t, buildImage(t, dir, nil, ""), "cat /etc/systemd/system/containerd.service.d/zz-nodeboot.conf"), "LimitNOFILE=4096")
 }
 
 func debugfs(t *testing.T, disk, request string) string {
@@ -99,10 +99,11 @@ func seed(userData string) []guest.Drive {
 }
 
 // buildImage runs the manual's commands in a copy of the templates, and returns the qcow2 as a raw disk.
-func buildImage(t *testing.T, dir string) string {
+// Without a repository, it takes the base to have a kubelet.
+func buildImage(t *testing.T, dir string, files guest.Files, repository string) string {
 	t.Helper()
 	needBuilders(t)
-	base := guest.NewBase(t, guest.Options{Suite: guest.Trixie, Files: leftovers.With(guest.Files{
+	base := guest.NewBase(t, guest.Options{Suite: guest.Trixie, Files: leftovers.With(files).With(guest.Files{
 		guest.NodebootPath:      guest.Absent(),
 		"/etc/default/nodeboot": guest.Text("NODEBOOT_SOURCE=cloud-init\n"),
 	})})
@@ -112,8 +113,9 @@ func buildImage(t *testing.T, dir string) string {
 	local.Sh(t, dir, `mv "$1" nodeboot.deb; mkdir documents`, buildDeb(t, local.Snapshot(t), "1.0.0"))
 	local.Write(t, dir, "documents/pool.yaml", guest.Document("containerd: {limits: {nofile: {soft: 32768, hard: 262144}}}"))
 	variables, err := json.Marshal(map[string]any{
-		"image_name":  "node",
-		"accelerator": "tcg",
+		"image_name":            "node",
+		"accelerator":           "tcg",
+		"kubernetes_repository": repository,
 		"qemu_args": [][]string{
 			{"-kernel", base.Kernel}, {"-initrd", base.Initrd},
 			// This initramfs has no CD driver, so the seed appears after cloud-init has decided whether to run.
@@ -125,7 +127,10 @@ func buildImage(t *testing.T, dir string) string {
 	require.NoError(t, err)
 	local.Write(t, dir, "test.auto.pkrvars.json", string(variables))
 	commands := manual.Example(t, "images.md", "./seed.sh", "packer build", "timeout 15m packer build -color=false",
-		"/path/to/base.qcow2", base.QCOW2, "HEX", strings.Fields(local.Run(t, "sha256sum", base.QCOW2))[0], "/path/to/", "")
+		"debian-13-genericcloud-amd64.qcow2", base.QCOW2, "HEX", strings.Fields(local.Run(t, "sha512sum", base.QCOW2))[0], "/path/to/", "")
+	if repository == "" {
+		commands = strings.Replace(commands, "-var kubernetes_version=1.34", "", 1)
+	}
 
 	release := guest.Reserve(t)
 	out, err := local.Offline(t, dir, commands)
@@ -137,4 +142,30 @@ func buildImage(t *testing.T, dir string) string {
 	}
 	local.Sh(t, dir, "qemu-img convert -f qcow2 -O raw output/node.qcow2 node.raw")
 	return filepath.Join(dir, "node.raw")
+}
+
+// stockImage has no kubelet. A signed repository on its own disk stands in for pkgs.k8s.io, with the real kubelet in a package.
+func stockImage(t *testing.T) guest.Files {
+	t.Helper()
+	dir := t.TempDir()
+	local.Sh(t, dir, `mkdir -p kubelet/usr/bin kubelet/usr/lib/systemd/system repository
+		cp "$1" kubelet/usr/bin/kubelet; cp "$2"/e2e/guest/node/kubelet.service kubelet/usr/lib/systemd/system
+		for name in kubelet kubeadm; do
+			mkdir -p $name/DEBIAN
+			printf 'Package: %s\nVersion: 1.34.3-1.1\nArchitecture: amd64\nMaintainer: test\nDescription: test\n' $name >$name/DEBIAN/control
+			dpkg-deb -Znone --build $name repository/$name.deb
+		done
+		export GNUPGHOME=$PWD
+		cd repository
+		apt-ftparchive packages . >Packages; apt-ftparchive release . >../Release
+		gpg --batch --passphrase '' --faked-system-time 20200101T000000 --quick-generate-key test ed25519 sign never
+		gpg --armor --export >Release.key; gpg --clearsign <../Release >InRelease; gpgconf --kill all`, guest.Kubelet(t, "1.34"), local.Root(t))
+	files := guest.Files{
+		guest.KubeletPath: guest.Absent(), guest.KubeletWantsPath: guest.Absent(), "/usr/lib/systemd/system/kubelet.service": guest.Absent(),
+		"/etc/apt/sources.list": guest.Text(""), // the build has no network, and the image has containerd
+	}
+	for _, name := range []string{"kubelet.deb", "kubeadm.deb", "Packages", "InRelease", "Release.key"} {
+		files["/srv/kubernetes/"+name] = guest.HostProgram(filepath.Join(dir, "repository", name))
+	}
+	return files
 }

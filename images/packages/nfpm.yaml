@@ -8,9 +8,9 @@ platform: linux
 section: admin
 maintainer: The nodeboot maintainers
 description: |-
-  Limits and graceful shutdown for Kubernetes nodes
-  nodeboot sets the limits that containers inherit, logind's shutdown delay and
-  the kubelet's configuration, and then proves them on the live node.
+  Set-up for Kubernetes nodes, with proof
+  nodeboot sets up a node's kernel, containerd, kubelet and graceful shutdown
+  from one document, and then proves each setting on the live node.
 depends: [systemd]
 
 contents:

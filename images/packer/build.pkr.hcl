@@ -22,6 +22,18 @@ variable "image_name" {
   description = "The default is nodeboot- and the time."
 }
 
+variable "kubernetes_version" {
+  type        = string
+  default     = ""
+  description = "Such as 1.34, to install containerd, the kubelet and kubeadm on a stock Debian or Ubuntu image."
+}
+
+variable "kubernetes_repository" {
+  type        = string
+  default     = ""
+  description = "The URL of a mirror of that version's packages. The default is pkgs.k8s.io."
+}
+
 locals {
   conf_dir   = var.conf_dir != "" ? var.conf_dir : "${path.root}/conf.d"
   image_name = var.image_name != "" ? var.image_name : "nodeboot-${formatdate("YYYYMMDD-hhmmss", timestamp())}"
@@ -45,7 +57,8 @@ build {
   }
 
   provisioner "shell" {
-    scripts         = ["${path.root}/scripts/bake.sh", "${path.root}/scripts/clean.sh"]
-    execute_command = "sudo sh '{{ .Path }}'"
+    scripts          = [for name in ["kubernetes", "bake", "clean"] : "${path.root}/scripts/${name}.sh"]
+    environment_vars = ["KUBERNETES_VERSION=${var.kubernetes_version}", "KUBERNETES_REPOSITORY=${var.kubernetes_repository}"]
+    execute_command  = "sudo env {{ .Vars }} sh '{{ .Path }}'"
   }
 }

@@ -1,13 +1,19 @@
 variable "base_image" {
   type        = string
   default     = ""
-  description = "The path or URL of an x86-64 disk image with cloud-init, containerd and a kubelet."
+  description = "The path or URL of an x86-64 disk image with cloud-init."
 }
 
 variable "base_image_checksum" {
   type        = string
   default     = ""
   description = "Such as sha256:HEX."
+}
+
+variable "disk_size" {
+  type        = string
+  default     = ""
+  description = "Such as 6G, where the base image has too little room. A cloud grows the disk to the flavor's size later."
 }
 
 variable "seed_dir" {
@@ -38,7 +44,8 @@ source "qemu" "node" {
   iso_url          = var.base_image
   iso_checksum     = var.base_image_checksum
   disk_image       = true
-  skip_resize_disk = true # A cloud grows the disk to the flavour's size.
+  disk_size        = var.disk_size
+  skip_resize_disk = var.disk_size == ""
   format           = "qcow2"
   output_directory = var.output_dir
   vm_name          = "${local.image_name}.qcow2"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/apply"
 	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/lastshutdown"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/plan"
 	"github.com/nodeboot/nodeboot/internal/resource"
@@ -70,7 +71,7 @@ func (a Agent) planRevert(ctx context.Context) (*host.Live, Outcome) {
 
 // records lists the files that nodeboot stores besides the state itself and the journal.
 func records(r *rootfs.Reader) []string {
-	return append(r.Glob(state.IncludesDir+"/*"), state.DeferredPath, state.InstancePath, state.WithheldPath, state.RuntimeWithheldPath)
+	return append(r.Glob(state.IncludesDir+"/*"), state.DeferredPath, state.InstancePath, state.WithheldPath, state.RuntimeWithheldPath, lastshutdown.Path)
 }
 
 // forget removes what nodeboot kept for itself, and the directories that it made if they are empty.

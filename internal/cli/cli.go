@@ -55,6 +55,8 @@ func (a *app) commands() []*cobra.Command {
 		a.verifyCommand(),
 		a.explainCommand(),
 		a.limitsCommand(),
+		a.lastShutdownCommand(),
+		a.bundleCommand(),
 		a.revertCommand(),
 		a.bootCommand(),
 		a.packCommand(),
@@ -69,9 +71,9 @@ func (a *app) commands() []*cobra.Command {
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "nodeboot",
-		Short: "Set a Kubernetes node's limits and shutdown behaviour, and prove them",
-		Long: `nodeboot sets the limits that containers inherit, logind's shutdown delay and the
-kubelet's configuration, and then proves them on the live node.
+		Short: "Set up a Kubernetes node from one document, and prove the result",
+		Long: `nodeboot sets up a node's kernel, containerd, kubelet and graceful shutdown from one
+document, and then proves each setting on the live node.
 
 Exit status: 0 for success, 1 for a failure or refusal on the host, 2 for bad input or usage.`,
 		Example: `  nodeboot verify               # what is wrong with this node?

@@ -32,20 +32,33 @@ func shell(t *testing.T, script string, files map[string]string) (string, error)
 }
 
 func TestEveryDocumentInTheManualApplies(t *testing.T) {
-	documents := 0
+	documents, installed := 0, map[string]string{"/etc/pull-secret": "secret"}
+	for _, path := range []string{"/usr/bin/nvidia-container-runtime", "/usr/bin/containerd-shim-runsc-v1", "/usr/bin/update-ca-trust"} {
+		installed[path] = ""
+	}
 	for _, block := range manual.Blocks(t) {
 		if !block.IsDocument() {
 			continue
 		}
 		documents++
-		args := []string{"apply", "--root", hosttest.Tree(t, "kubeadm", nil).Dir, "--kubernetes-version", "1.34", "-f", "-"}
-		if strings.Contains(block.Text, "https://") { // an include, which apply would fetch
+		args := []string{"apply", "--root", hosttest.Tree(t, "kubeadm", installed).Dir, "--kubernetes-version", "1.34", "-f", "-"}
+		if strings.Contains(block.Text, "include:") { // which apply would fetch
 			args = []string{"validate", "--strict", "-"}
 		}
 		var output strings.Builder
 		assert.Zero(t, Main(args, strings.NewReader(block.Text), &output, &output), "%s:\n%s\n%s", block.Page, block.Text, &output)
 	}
 	assert.Greater(t, documents, 5)
+}
+
+func TestEveryExampleIsValid(t *testing.T) {
+	examples, err := filepath.Glob("../../examples/*.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		var output strings.Builder
+		assert.Zero(t, Main([]string{"validate", "--strict", "--kubernetes-version", "1.34", example}, nil, &output, &output), output.String())
+	}
 }
 
 func TestTheKubeletPageShowsRealOutput(t *testing.T) {

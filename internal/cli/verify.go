@@ -12,11 +12,13 @@ import (
 
 	"github.com/nodeboot/nodeboot/internal/agent"
 	"github.com/nodeboot/nodeboot/internal/check"
+	"github.com/nodeboot/nodeboot/internal/lastshutdown"
 )
 
 // verdict is the checks, and those of them that count against the node, gravest first.
 type verdict struct {
 	checks, faults []check.Result
+	last           lastshutdown.Report // for the metrics
 }
 
 func (v verdict) ok() bool { return len(v.faults) == 0 }
@@ -67,6 +69,9 @@ node-problem-detector.`,
 			}
 			return a.withAgent(cmd, t, wait+lookTimeout, func(ctx context.Context, ag agent.Agent) error {
 				v := judge(ag.Verify(ctx, wait), allowPending, strict)
+				if a.format == formatPrometheus {
+					v.last, _ = lastshutdown.Concluded(ag.Root.Reader()) // the check shutdown.last has any error
+				}
 				if textfile != "" {
 					return publish(textfile, v.metrics(time.Now()))
 				}

@@ -22,7 +22,10 @@ func (v verdict) line() string {
 	if len(v.faults) > 1 {
 		more = fmt.Sprintf(" (+%d more)", len(v.faults)-1)
 	}
-	line := fmt.Sprintf("%s %s%s: %s", first.Status, first.ID, more, strings.Join(strings.Fields(first.Message), " "))
+	return brief(fmt.Sprintf("%s %s%s: %s", first.Status, first.ID, more, strings.Join(strings.Fields(first.Message), " ")))
+}
+
+func brief(line string) string {
 	if len(line) > lineLimit {
 		const cut = "..."
 		return strings.ToValidUTF8(line[:lineLimit-len(cut)], "") + cut

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"time"
 
 	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/lastshutdown"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
@@ -34,6 +36,14 @@ func (v verdict) metrics(now time.Time) []byte {
 	gauge("nodeboot_verify_success", "1 if the node passed verify, and 0 if not.")
 	sample("nodeboot_verify_success %d", bit(v.ok()))
 
+	gauge("nodeboot_last_shutdown", "1 for the verdict on the previous boot, and 0 for the others.")
+	for _, verdict := range lastshutdown.Verdicts() {
+		sample("nodeboot_last_shutdown{verdict=%q} %d", verdict, bit(cmp.Or(v.last.Verdict, lastshutdown.Unknown) == verdict))
+	}
+	gauge("nodeboot_last_shutdown_seconds", "How long the kubelet took to stop its pods then.")
+	sample("nodeboot_last_shutdown_seconds %g", v.last.Seconds)
+	gauge("nodeboot_last_shutdown_killed_pods", "How many pods ran out of time then.")
+	sample("nodeboot_last_shutdown_killed_pods %d", len(v.last.Killed()))
 	// node_exporter serves an old file as if it were new, and refuses samples that carry a time.
 	gauge("nodeboot_verify_timestamp_seconds", "When the checks were made, in Unix time.")
 	sample("nodeboot_verify_timestamp_seconds %d", now.Unix())

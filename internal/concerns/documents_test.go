@@ -44,6 +44,13 @@ func accepted() []string {
 		"sysctls: {fs.inotify.max_user_instances: 8192, net/ipv4/conf/eth0.100/rp_filter: '0', kernel.core_pattern: null}",
 		include("https://example.com/pool.yaml"), include("file:///etc/pool.yaml"), include("/etc/pool.yaml"),
 		"host: {layout: kubeadm, kubernetesVersion: 1.30}",
+		"prerequisites: true\nkernel: {modules: [ip_vs], swap: 'off', transparentHugePages: madvise, hugePages: {2Mi: 512}}",
+		"kernel: {modules: {nf_conntrack: {hashsize: 1}, ip_vs: null}, swap: false, transparentHugePages: {defrag: defer+madvise}}",
+		"node: {labels: {a: b, n: 1, z: {from: zone}, t: {from: 'tag:T'}, x: null}, taints: {a: NoSchedule}, providerID: auto, reserved: gke}",
+		"node: {ip: 10.0.0.1}", "node: {ip: [{subnet: 10.0.0.0/8}, {interface: eth0}]}", "node: {ip: {from: localIPv4}}",
+		"containerd: {sandboxImage: 'a.io:5000/pause:3.10', runtimes: {a: {binary: /a}, b: null}, defaultRuntime: a, config: 'oom_score = 1'}",
+		"containerd: {registries: {a.io: {mirrors: [b.io], fallback: false, ca: /ca, auth: {username: a, password: 1}}, '*': null}}",
+		"proxy: {https: 'http://p:3128', noProxy: [.corp, 10.0.0.0/8]}\ntrustedCAs: {a: null}",
 		"host: {kubernetesVersion: v1.30.3+rke2r1}",
 	}
 }
@@ -74,6 +81,10 @@ func rejected() []string {
 		"sysctls: {vm: {swappiness: 1}}", "sysctls: {net.ipv4.conf.*.rp_filter: 1}",
 		include("http://example.com/pool.yaml"), include("pool.yaml"),
 		"include: [{url: /pool.yaml}]", "include: [{url: /pool.yaml, sha256: abc}]", "include: /pool.yaml",
+		"prerequisites: all", "kernel: {swap: 'on'}", "kernel: {modules: [a b]}", "kernel: {hugePages: {2Mi: 1Gi}}", "kernel: {transparentHugePages: 'off'}",
+		"node: {labels: [a]}", "node: {labels: {a: {from: az}}}", "node: {reserved: gce}", "node: {ip: {cidr: 10.0.0.0/8}}",
+		"containerd: {sandboxImage: 'https://a.io/pause'}", "containerd: {runtimes: {a: {path: /a}}}", "containerd: {config: {a: 1}}",
+		"containerd: {registries: {a.io: {mirror: b.io}}}", "proxy: {https: 'p:3128'}", "trustedCAs: [a]",
 		"host: {version: '1.30'}", "host: {kubernetesVersion: latest}", "host: {layout: [kubeadm]}",
 	}
 }

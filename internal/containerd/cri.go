@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"go/version"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -53,21 +50,13 @@ func AskCRI(ctx context.Context, root rootfs.Root, socket string) (cri CRI, _ er
 		return cri, err
 	}
 	defer func() { _ = daemon.Close() }()
-	ask := func(method string, request proto.Message) message {
-		var answer emptypb.Empty
-		if err == nil {
-			err = daemon.Invoke(ctx, method, request, &answer)
-		}
-		return message(answer.ProtoReflect().GetUnknown())
-	}
+	ask := asker(ctx, daemon, &err)
 	if cri.Fault = criFault(ask("/containerd.services.introspection.v1.Introspection/Plugins", &emptypb.Empty{})); err == nil && cri.Fault != "" {
 		return cri, nil
 	}
 	cri.Version = regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(ask("/runtime.v1.RuntimeService/Version", &emptypb.Empty{}).text(3))
-	for _, info := range ask("/runtime.v1.RuntimeService/Status", wrapperspb.Bool(true)).fields(2) { // true asks for these
-		if info.text(1) == "config" {
-			err = json.Unmarshal([]byte(info.text(2)), &cri.config)
-		}
+	if info := ask("/runtime.v1.RuntimeService/Status", wrapperspb.Bool(true)).pairs(2); err == nil { // true asks for these
+		err = json.Unmarshal([]byte(info["config"]), &cri.config)
 	}
 	if err != nil {
 		return CRI{}, unanswered(ctx, "CRI plugin", err)
@@ -87,27 +76,4 @@ func criFault(plugins message) string {
 		}
 	}
 	return "it is disabled"
-}
-
-// message is an encoded protocol buffer.
-type message []byte
-
-// fields returns each message or string with that number.
-func (m message) fields(number protowire.Number) (found []message) {
-	for len(m) > 0 {
-		n, kind, size := protowire.ConsumeField(m)
-		if size < 0 {
-			break
-		}
-		if n == number && kind == protowire.BytesType {
-			value, _ := protowire.ConsumeBytes(m[protowire.SizeTag(n):])
-			found = append(found, value)
-		}
-		m = m[size:]
-	}
-	return found
-}
-
-func (m message) text(number protowire.Number) string {
-	return string(slices.Concat(m.fields(number)...))
 }

@@ -37,7 +37,8 @@ type record struct {
 	image                string
 	live                 bool              // containerd says that it runs
 	pinned               rlimit.Set        // the limits in its OCI spec
-	podAnnotations       map[string]string // of a sandbox only
+	podAnnotations       map[string]string // read only of a sandbox
+	stop                 Stop
 }
 
 func (r record) isSandbox() bool { return r.id == r.sandboxID }
@@ -153,20 +154,22 @@ func decode(c *containers.Container) (record, error) {
 	if err := json.Unmarshal(c.Spec.GetValue(), &spec); err != nil {
 		return record{}, err
 	}
-	var sandbox struct {
+	var cri struct {
 		Metadata struct {
 			Config struct{ Annotations map[string]string }
 		}
 	}
-	if extension, ok := c.Extensions["io.cri-containerd.sandbox.metadata"]; ok {
-		if err := json.Unmarshal(extension.GetValue(), &sandbox); err != nil {
-			return record{}, err
+	for _, kind := range []string{"sandbox", "container"} {
+		if extension, ok := c.Extensions["io.cri-containerd."+kind+".metadata"]; ok {
+			if err := json.Unmarshal(extension.GetValue(), &cri); err != nil {
+				return record{}, err
+			}
 		}
 	}
 	names := spec.Annotations
 	return record{
 		id: c.ID, sandboxID: names.SandboxID, image: c.Image,
 		namespace: names.Namespace, pod: names.Pod, name: names.Name,
-		pinned: setOf(spec.Process.Rlimits), podAnnotations: sandbox.Metadata.Config.Annotations,
+		pinned: setOf(spec.Process.Rlimits), podAnnotations: cri.Metadata.Config.Annotations, stop: stopOf(cri.Metadata.Config.Annotations),
 	}, nil
 }

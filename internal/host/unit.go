@@ -35,8 +35,9 @@ const (
 
 // The units that nodeboot ships.
 const (
-	BootUnit   = "nodeboot.service"
-	VerifyUnit = "nodeboot-verify.service"
+	BootUnit     = "nodeboot.service"
+	VerifyUnit   = "nodeboot-verify.service"
+	ShutdownUnit = "nodeboot-shutdown.service"
 )
 
 // UnitDropIn is the path of nodeboot's drop-in for a unit.

@@ -1,7 +1,9 @@
 package kubelet
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,6 +65,24 @@ func (p Periods) Need() time.Duration {
 	}
 	return (max(need, 0) + time.Second - 1).Truncate(time.Second)
 }
+
+// Ordinary returns the time that a pod of priority 0 gets.
+func (p Periods) Ordinary() time.Duration {
+	if len(p.ByPriority) == 0 {
+		return p.Total - p.Critical
+	}
+	groups := slices.SortedFunc(slices.Values(p.ByPriority), func(a, b PriorityPeriod) int { return cmp.Compare(a.Priority, b.Priority) })
+	period := groups[0].Period // a pod below every group joins the lowest
+	for _, group := range groups {
+		if group.Priority <= 0 {
+			period = group.Period
+		}
+	}
+	return period
+}
+
+// Periods returns those that the kubelet runs with.
+func (s Setup) Periods() Periods { return PeriodsOf(winners(s.Effective())) }
 
 // Entries returns all three fields, so that the form in use clears the other. Before 1.23 there is no list to clear.
 func (p Periods) Entries(v Version, place diag.Place) []Entry {

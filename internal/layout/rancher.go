@@ -125,7 +125,9 @@ func (d rancher) open(r *rootfs.Reader) Host {
 			w.runtime = rancherRuntime{d.name, path.Dir(options.ownFile), path.Dir(where.RuntimeConfig), version}
 			w.Registries = &RegistriesFile{d.name, cmp.Or(options.last("private-registry"), "/etc/rancher/"+d.name+"/registries.yaml")}
 		}
-		w.Kubelet.Registers, w.OwnAddress = true, d.name
+		w.Kubelet.Registers, w.OwnAddress, w.OwnFiles = true, d.name, options.files
+		w.TokenFiles = slices.Concat(options.list("token-file"), options.list("agent-token-file"),
+			[]string{path.Join(agentDir, "../server/token"), path.Join(agentDir, "../server/agent-token"), "/etc/rancher/node/password"})
 		w.Alternates, w.Obstacle = alternates, cmp.Or(obstacle, w.Obstacle)
 		return w
 	}

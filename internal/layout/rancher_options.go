@@ -20,6 +20,7 @@ const kubeletArgKey = "kubelet-arg"
 // rancherOptions are the options of k3s or RKE2 itself: from config.yaml, its drop-ins and then the command line.
 type rancherOptions struct {
 	values  map[string][]rancherValue
+	files   []string
 	ownFile string
 	wipedAt diag.Place // a plain kubelet-arg that loads after ownFile
 }
@@ -73,7 +74,8 @@ func readRancherOptions(r *rootfs.Reader, words []kubelet.Text, fromEnv, usual s
 	main = path.Join("/", main)
 	o := rancherOptions{values: map[string][]rancherValue{}, ownFile: main + ".d/" + ownYAML}
 	var obstacle *diag.Problem
-	for i, file := range slices.Concat([]string{main}, filesIn(r, main+".d", ".yaml", ".yml")) {
+	o.files = slices.Concat([]string{main}, filesIn(r, main+".d", ".yaml", ".yml"))
+	for i, file := range o.files {
 		if err := o.readFile(r, file, i > 0 && file > o.ownFile); err != nil {
 			obstacle = cmp.Or(obstacle, unreadable(file, err))
 		}

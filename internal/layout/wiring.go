@@ -34,6 +34,8 @@ type Wiring struct {
 	Registries *RegistriesFile
 	// OwnAddress names a distribution that gives the kubelet its address, and uses that itself.
 	OwnAddress string
+	// OwnFiles are a distribution's own settings, and TokenFiles those of its files that hold just a credential.
+	OwnFiles, TokenFiles []string
 	// Err is a failed read. All the rest is then a guess.
 	Err error
 

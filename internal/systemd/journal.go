@@ -28,9 +28,14 @@ func (*Bus) ExitReason(ctx context.Context, unit string, since time.Time) string
 	defer cancel()
 	_ = exec.CommandContext(ctx, "journalctl", "--sync").Run() // the last lines may still be in flight
 	// The match leaves out systemd's own lines about the unit, which only say that it failed.
-	log, _ := exec.CommandContext(ctx, "journalctl", "--quiet", "--no-pager", "--all", "--output=cat", "--lines=2000",
-		fmt.Sprintf("--since=@%d", since.Unix()), "_SYSTEMD_UNIT="+unit).Output()
-	return reasonIn(string(log))
+	log, _ := Journal(ctx, "--output=cat", "--lines=2000", fmt.Sprintf("--since=@%d", since.Unix()), "_SYSTEMD_UNIT="+unit)
+	return reasonIn(log)
+}
+
+// Journal returns what journalctl prints for those arguments.
+func Journal(ctx context.Context, args ...string) (string, error) {
+	log, err := exec.CommandContext(ctx, "journalctl", append([]string{"--quiet", "--no-pager", "--all"}, args...)...).Output()
+	return string(log), err
 }
 
 var fatal = sync.OnceValue(func() *regexp.Regexp {

@@ -78,6 +78,14 @@ func Types(data []byte) []string {
 	return types
 }
 
+// Texts returns every part of data without its encodings, whoever it is for. It is only for learning which secrets to hide.
+func Texts(data []byte) (texts []string) {
+	for _, p := range walkInput("", data).leaves {
+		texts = append(texts, p.body)
+	}
+	return texts
+}
+
 // Join returns one YAML stream from which Unwrap reads the same texts again.
 func Join(docs []Document) []byte {
 	var stream []byte

@@ -11,7 +11,7 @@ esac
 
 systemctl --no-reload disable nodeboot.service nodeboot-verify.service nodeboot-metrics.timer || true
 if [ -d /run/systemd/system ]; then
-	systemctl stop nodeboot.service nodeboot-verify.service nodeboot-metrics.timer nodeboot-metrics.service || true
+	systemctl stop nodeboot.service nodeboot-shutdown.service nodeboot-verify.service nodeboot-metrics.timer nodeboot-metrics.service || true
 fi
 if [ -e /var/lib/nodeboot/state.json ]; then
 	echo "nodeboot: the limits, sysctls and logind's delay stay, but the kubelet may lose its settings when it next starts."

@@ -9,7 +9,9 @@ import (
 	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/concern/kubeletconfig"
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/lastshutdown"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 	"github.com/nodeboot/nodeboot/internal/source"
 	"github.com/nodeboot/nodeboot/internal/systemd"
@@ -28,8 +30,10 @@ func (d *decision) checks() []concern.Check {
 		{ID: "logind.delay", Run: unlessOff(d.manages, d.checkDelay), Early: true, Gates: d.manages},
 		{ID: "logind.power-key", Run: unlessOff(false, d.checkPowerKey), Early: true},
 		{ID: "kubelet.inhibitor", Run: unlessOff(d.Kubelet.Awaits != "", d.checkLock), Gates: d.want.NeedsLock},
+		{ID: "shutdown.pods", Run: unlessOff(false, d.checkPods)},
 		{ID: "shutdown.bypass", Run: unlessOff(false, d.checkBypass)},
 		{ID: "shutdown.window", Run: unlessOff(false, d.checkWindow)},
+		{ID: "shutdown.last", Run: d.checkLast},
 	}
 }
 
@@ -149,4 +153,17 @@ func (d *decision) checkWindow(s concern.Subject) check.Result {
 		return check.Is(check.Warn, "%s", both).Fixf("%s", window.fix)
 	}
 	return check.Is(check.Pass, "%s", both)
+}
+
+func (d *decision) checkLast(s concern.Subject) check.Result {
+	report, err := lastshutdown.Concluded(s.Reader)
+	switch {
+	case err != nil:
+		return check.Is(check.Warn, "%s", diag.From(err, diag.Unreadable).Cause()).Fixf("remove that file; the next boot starts a new one")
+	case report.Verdict == lastshutdown.Graceful:
+		return check.Is(check.Pass, "%s", report)
+	case report.Verdict == lastshutdown.Unknown, report.Verdict == lastshutdown.Bypassed && d.periods.Need() == 0:
+		return check.Is(check.Skip, "%s", report)
+	}
+	return check.Is(check.Warn, "%s", report).Fixf("see each pod with: nodeboot last-shutdown")
 }

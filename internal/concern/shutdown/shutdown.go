@@ -40,10 +40,15 @@ type decision struct {
 	delay   time.Duration   // that logind's files give afterwards
 	manages bool            // nodeboot has a say in that
 	want    concern.Want
+	written kubelet.Periods // that nodeboot's present file gives the kubelet
 }
 
 func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
 	d := decision{Input: in, files: readLogind(r)}
+	if in.Live != nil && len(in.Live.Containers) > 0 && in.Wiring.Carrier != nil {
+		file, _ := kubelet.ParseFile("", []byte(r.Text(in.Wiring.SettingsFile))) // one that does not parse gives none
+		d.written = kubelet.PeriodsOf(file.Entries)
+	}
 	if !in.Reverting() {
 		asked, s, _ := config.Get[choice](in.Settings, keyPeriods)
 		req.Asked = req.Asked || asked.mode == enabled || asked.mode == exact
@@ -61,7 +66,7 @@ func (d *decision) choosePeriods(asked choice, origin diag.Place, others []kubel
 	switch {
 	case asked.mode == exact:
 		periods = asked.periods
-	case asked.mode == unmanaged || periodsOf(baseline.Setup).Need() > 0:
+	case asked.mode == unmanaged || baseline.Setup.Periods().Need() > 0:
 		return nil
 	case d.Input.Wiring.OutranksUserData():
 		d.want.Problems.Add(diag.Newf(diag.Note, "kubelet-skipped", diag.Place{}, "default shutdown periods are left until boot, since they would outrank any in the node's user-data"))
@@ -112,16 +117,8 @@ func closedGate(periods kubelet.Periods, baseline kubelet.Setup, ours []kubelet.
 	return kubelet.Entry{}, false
 }
 
-func periodsOf(setup kubelet.Setup) kubelet.Periods {
-	var entries []kubelet.Entry
-	for _, r := range setup.Effective() {
-		entries = append(entries, r.Entry)
-	}
-	return kubelet.PeriodsOf(entries)
-}
-
 func (d *decision) plan(delivery layout.Delivery) concern.Want {
-	d.Delivery, d.periods, d.delay = delivery, periodsOf(delivery.Setup), d.files.others.value
+	d.Delivery, d.periods, d.delay = delivery, delivery.Setup.Periods(), d.files.others.value
 	if !d.Reverting() {
 		d.explainPeriods()
 		d.chooseDelay()
@@ -129,6 +126,7 @@ func (d *decision) plan(delivery layout.Delivery) concern.Want {
 	// A kubelet that keeps its periods must keep the delay that covers them.
 	d.want.Hold = d.Kept && d.files.written && d.delay < d.files.current.value
 	d.want.NeedsLock = d.manages && d.periods.Need() > 0 && !d.Pending
+	d.warnIfShortened()
 	d.want.Reload, d.want.Checks = d.reload(), d.checks()
 	return d.want
 }
@@ -136,7 +134,7 @@ func (d *decision) plan(delivery layout.Delivery) concern.Want {
 // chooseDelay plans a delay that covers the periods, whoever set them.
 func (d *decision) chooseDelay() {
 	asked, _, _ := config.Get[choice](d.Settings, keyPeriods)
-	need := max(d.periods.Need(), periodsOf(d.Stale).Need())
+	need := max(d.periods.Need(), d.Stale.Periods().Need())
 	if d.Kubelet.Version == 0 {
 		need = asked.periods.Need() // for the kubelet that is yet to come
 	}

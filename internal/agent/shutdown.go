@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/containerd"
+	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/lastshutdown"
+	"github.com/nodeboot/nodeboot/internal/resource"
+	"github.com/nodeboot/nodeboot/internal/systemd"
+)
+
+// LastShutdown returns the keeper of this machine's record of its shutdowns.
+func (a Agent) LastShutdown(ctx context.Context) lastshutdown.Node {
+	node := lastshutdown.Node{Root: a.Root}
+	if a.Bus != nil {
+		node.Journal = func(args ...string) string {
+			log, _ := systemd.Journal(ctx, args...) // with no journal there is no evidence, which the verdict says
+			return log
+		}
+	}
+	return node
+}
+
+// JudgeShutdown gives the verdict on the shutdown that is under way. It takes no lock, and gives containerd little time.
+func (a Agent) JudgeShutdown(ctx context.Context) lastshutdown.Report {
+	now := time.Now()
+	if manager, err := a.Bus.Manager(ctx); err == nil && !manager.Stopping {
+		return lastshutdown.Unwatched()
+	}
+	s := a.open(offline)
+	s.configureOrFallBack(ctx)
+	s.in.Scope = resource.KubeletStart
+	setup, r := s.plan().Delivery.Setup, a.Root.Reader()
+	e := lastshutdown.Evidence{Now: now, Version: setup.Version, Periods: setup.Periods()}
+	var uptime float64
+	_, _ = fmt.Sscan(r.Value("/proc/uptime"), &uptime)
+	e.Booted = now.Add(-time.Duration(uptime * float64(time.Second)))
+	dir, _ := setup.Lookup("--root-dir")
+	_ = json.Unmarshal([]byte(r.Text(path.Join(cmp.Or(dir.Value.String(), "/var/lib/kubelet"), lastshutdown.KubeletState))), &e.Times) // no times, no sign of the kubelet
+	if r.Err() != nil {
+		return lastshutdown.Report{Verdict: lastshutdown.Unknown, Cause: problemOf(r.Err()).Cause(), Pods: []lastshutdown.Pod{}}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	e.Runs, e.RunsErr = containerd.RunsSince(ctx, a.Root, host.Socket(a.Root, s.in.Wiring.Where), e.Since())
+	return lastshutdown.Judge(e)
+}

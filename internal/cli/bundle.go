@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodeboot/nodeboot/internal/agent"
+	"github.com/nodeboot/nodeboot/internal/bundle"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/rootfs"
+)
+
+// bundleTime leaves a third of half a minute for scrubbing and writing.
+const bundleTime = 20 * time.Second
+
+func (a *app) bundleCommand() *cobra.Command {
+	var (
+		t      target
+		output string
+	)
+	cmd := &cobra.Command{
+		Use:   "bundle",
+		Short: "Write one archive for a bug report, without secrets",
+		Long: `Collects versions, what the other commands say, the units and files in effect, the locks and
+recent logs. It works on a broken node, and lists what it could not collect in missing.txt.`,
+		Example: "  nodeboot bundle --output /tmp/node.tar.gz",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withAgent(cmd, t, bundleTime, func(ctx context.Context, ag agent.Agent) error {
+				ag.Instance = true
+				items, scrubber := ag.Evidence(ctx)
+				var archive bytes.Buffer
+				missing, err := bundle.Write(ctx, &archive, append(commandItems(t), items...), scrubber)
+				name, _ := filepath.Abs(cmp.Or(output, time.Now().UTC().Format("nodeboot-20060102-150405.tar.gz")))
+				if err == nil {
+					err = rootfs.Host().WriteFile(name, archive.Bytes(), 0o600)
+				}
+				if err != nil {
+					return a.fail(cmd.Name(), diag.Report{diag.From(err, diag.WriteFailed)})
+				}
+				for _, what := range missing {
+					a.progress("could not collect %s", what)
+				}
+				a.printf("Wrote %s (%d KiB). Known credentials are hidden, but look through it before you share it.\n", name, (archive.Len()+1023)>>10)
+				return nil
+			})
+		},
+	}
+	t.addFlags(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the archive to `FILE`, and not to one named after the time")
+	return cmd
+}
+
+// commandItems runs the commands that only look. A finding of theirs is what the bundle is for, and no failure to collect.
+func commandItems(t target) (items []bundle.Item) {
+	for _, name := range []string{"version", "verify", "explain", "plan", "limits", "last-shutdown"} {
+		args := []string{name}
+		switch {
+		case name == "limits" && t.isTree:
+			continue
+		case name != "version" && t.isTree:
+			args = append(args, "--root", t.root)
+			if t.version != 0 {
+				args = append(args, "--kubernetes-version", t.version.String())
+			}
+		}
+		items = append(items, bundle.Item{Name: name + ".txt", Collect: func(context.Context) (string, error) {
+			var out strings.Builder
+			status := Main(args, nil, &out, &out)
+			return fmt.Sprintf("%s(exit status %d)\n", &out, status), nil
+		}})
+	}
+	return items
+}

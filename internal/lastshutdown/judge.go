@@ -1,0 +1,101 @@
+package lastshutdown
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nodeboot/nodeboot/internal/containerd"
+	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
+)
+
+// KubeletState is the name of the file in the kubelet's directory that has the times of its last graceful shutdown.
+const KubeletState = "graceful_node_shutdown_state"
+
+// Times is that file. The kubelet never clears it, and writes End even where pods ran out of time.
+type Times struct {
+	Start time.Time `json:"startTime"`
+	End   time.Time `json:"endTime"`
+}
+
+// Evidence is what a node shows as it goes down, once the kubelet has had its turn.
+type Evidence struct {
+	Now, Booted time.Time
+	Times       Times
+	Version     kubelet.Version
+	Periods     kubelet.Periods
+	Runs        []containerd.Run
+	RunsErr     error
+}
+
+// recent is how long before a node goes down the kubelet may have finished. Earlier, it was for a shutdown that was cancelled.
+const recent = 5 * time.Minute
+
+// Since returns the time from which a container's end is part of this shutdown.
+func (e Evidence) Since() time.Time {
+	if e.kubeletActed() {
+		return e.Times.Start
+	}
+	return e.Now.Add(-10 * time.Second)
+}
+
+func (e Evidence) kubeletActed() bool {
+	return e.Times.Start.After(e.Booted) && e.Now.Sub(e.Times.Start) < e.Periods.Need()+recent
+}
+
+// Judge gives the verdict on the shutdown that is under way.
+func Judge(e Evidence) Report {
+	const recordsSince kubelet.Version = 24
+	report, start := e.judge(), e.Now
+	if e.kubeletActed() {
+		start = e.Times.Start
+		report.Seconds = seconds(cmp.Or(e.Times.End.UTC(), e.Now).Sub(start))
+	} else if e.Periods.Need() > 0 && e.Version < recordsSince {
+		report = verdict(Unknown, "a kubelet before %s keeps no record of a shutdown", recordsSince)
+	}
+	report.Started = new(start.UTC().Truncate(time.Second))
+	for _, run := range e.Runs {
+		pod := Pod{run.Namespace, run.Pod, run.Name, e.outcome(run), 0}
+		if pod.Outcome != Unseen {
+			pod.Seconds = seconds(cmp.Or(run.Finished, e.Now).Sub(start))
+		}
+		report.Pods = append(report.Pods, pod)
+	}
+	slices.SortFunc(report.Pods, func(a, b Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container))
+	})
+	return report
+}
+
+func (e Evidence) judge() Report {
+	switch {
+	case !e.kubeletActed() && e.Periods.Need() == 0:
+		return verdict(Bypassed, "graceful shutdown was off, so no preStop hook ran")
+	case !e.kubeletActed():
+		return verdict(Bypassed, "the kubelet held no lock, or the command went round logind, so no preStop hook ran")
+	case e.Times.End.IsZero():
+		return verdict(CutShort, "logind's delay ran out before the kubelet had finished")
+	case slices.ContainsFunc(e.Runs, func(run containerd.Run) bool { return e.outcome(run) == Killed }):
+		return verdict(CutShort, "time ran out: a pod gets its own terminationGracePeriodSeconds, and one of priority 0 at most %s", diag.Seconds(e.Periods.Ordinary()))
+	case e.RunsErr != nil:
+		return verdict(Unknown, "the kubelet finished, but there is no telling how its pods ended: %v", e.RunsErr)
+	}
+	return verdict(Graceful, "every pod stopped in time")
+}
+
+func (e Evidence) outcome(run containerd.Run) Outcome {
+	const bySIGKILL = 137
+	// After a hook that overruns, the kubelet still sends TERM, on which the container may well exit with 0.
+	// A critical pod's time starts later, and only the namespace hints at one.
+	hookOverran := run.Stop.HasHook && run.Namespace != "kube-system" && run.Finished.Sub(e.Times.Start) >= min(run.Stop.Period, e.Periods.Ordinary())
+	switch {
+	case !e.kubeletActed():
+		return Unseen
+	case run.Finished.IsZero(), run.ExitCode == bySIGKILL, hookOverran, !e.Times.End.IsZero() && run.Finished.After(e.Times.End):
+		return Killed
+	}
+	return Stopped
+}
+
+func seconds(d time.Duration) float64 { return d.Round(100 * time.Millisecond).Seconds() }
