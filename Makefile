@@ -4,7 +4,8 @@ VERSION ?= $(shell exec 2>/dev/null; git describe --tags --match 'v*' --dirty ||
 	--date=format-local:%Y%m%d%H%M%S --format="v0.0.0-%cd-$$(git describe --always --abbrev=12 --exclude='*' --dirty=+dirty)")
 LDFLAGS := -s -w -X github.com/nodeboot/nodeboot/internal/cli.release=$(VERSION)
 # gRPC's tracing uses html/template, which keeps the linker from dropping any exported method.
-BUILD := CGO_ENABLED=0 $(GO) build -tags grpcnotrace -trimpath -ldflags '$(LDFLAGS)'
+# Inlining code that mostly waits for files and services would cost a MiB.
+BUILD := CGO_ENABLED=0 $(GO) build -tags grpcnotrace -gcflags github.com/...=-l -gcflags google.golang.org/...=-l -trimpath -ldflags '$(LDFLAGS)'
 MAX_BYTES := 15728640
 FUZZTIME ?= 10m
 

@@ -3,14 +3,17 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nodeboot/nodeboot/e2e/guest"
+	"github.com/nodeboot/nodeboot/internal/hosttest"
 )
 
 // shellLines is what operators run today. Its drop-ins sort first, so that they do not undo nodeboot's.
@@ -21,11 +24,57 @@ printf '[Login]\nInhibitDelayMaxSec=45\n' >/etc/systemd/logind.conf.d/00-shell.c
 systemctl daemon-reload
 systemctl kill --signal=HUP systemd-logind`
 
-// rounds is this many because one daemon-reload can take half as long again as the next.
-const rounds = 15
+// nodeDocument makes a node of a stock machine, and nodeScript does the same in the usual way.
+const (
+	nodeDocument = `prerequisites: true
+kernel: {modules: [ip_vs], transparentHugePages: never}
+node: {labels: {pool: db}, taints: {dedicated: "db:NoSchedule"}, ip: {interface: lo}, reserved: eks}`
 
-// TestInAGuest holds the ratio of two times to a target. It is a test only because the harness takes a *testing.T.
+	nodeScript = `printf 'overlay\nbr_netfilter\nip_vs\n' >/etc/modules-load.d/k8s.conf
+modprobe overlay; modprobe br_netfilter; modprobe ip_vs
+printf 'net.ipv4.ip_forward=1\nnet.bridge.bridge-nf-call-iptables=1\nnet.bridge.bridge-nf-call-ip6tables=1\n' >/etc/sysctl.d/k8s.conf
+sysctl --system
+swapoff -a; sed -i '/ swap /s/^/#/' /etc/fstab
+echo never >/sys/kernel/mm/transparent_hugepage/enabled
+containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' >/etc/containerd/config.toml
+ip=$(ip -4 -o address show dev lo scope global | awk '{print $4}' | cut -d/ -f1)
+echo "KUBELET_EXTRA_ARGS=--node-ip=$ip --node-labels=pool=db --register-with-taints=dedicated=db:NoSchedule --kube-reserved=cpu=$((50 + 10 * $(nproc)))m,memory=1465Mi" >/etc/default/kubelet
+` + shellLines
+
+	// toStock takes back what either has done. nodeboot's cache goes too, so it has to ask the kubelet as well.
+	toStock = `nodeboot revert; rm -f /etc/systemd/*.d/00-shell.conf /etc/systemd/system/*.d/00-shell.conf /etc/*.d/k8s.conf /etc/default/kubelet
+echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml
+modprobe -r br_netfilter ip_vs; sysctl -w net.ipv4.ip_forward=0; echo always >/sys/kernel/mm/transparent_hugepage/enabled
+swapon /swapfile; systemctl kill --signal=HUP systemd-logind`
+)
+
+// A comparison times two commands in turn. before runs ahead of each, and is not timed.
+type comparison struct {
+	name, command, against, before string
+	rounds                         int
+	target                         float64
+}
+
+// run holds the ratio of the two times to its target.
+func (c comparison) run(t *testing.T, g *guest.Guest) {
+	// The pauses keep what logind and the journal do after one command out of the next one's time.
+	const timed = `{ %s; } >/dev/null 2>&1; sleep 0.5; printf '%%s ' $EPOCHREALTIME; { %s; } >/dev/null 2>>/root/errors; printf '%%s ' $EPOCHREALTIME` + "\n"
+	var ours, theirs, ratios []float64
+	for i := range c.rounds {
+		before := cmp.Or(c.before, ":")
+		g.WriteFile("/root/bench", fmt.Sprintf("set -e; i=%d; trap 'cat /root/errors >&2' ERR\n"+timed+timed, i, before, c.against, before, c.command))
+		var theirStart, theirEnd, start, end float64
+		_, err := fmt.Sscan(g.Sh("bash /root/bench"), &theirStart, &theirEnd, &start, &end)
+		require.NoError(t, err)
+		theirs, ours, ratios = append(theirs, theirEnd-theirStart), append(ours, end-start), append(ratios, (end-start)/(theirEnd-theirStart))
+	}
+	t.Logf("%-34s ratio %.3f (%.0f ms against %.0f ms)", c.name, median(ratios), 1000*median(ours), 1000*median(theirs))
+	assert.LessOrEqual(t, median(ratios), c.target, c.name)
+}
+
+// TestInAGuest is a test only because the harness takes a *testing.T.
 func TestInAGuest(t *testing.T) {
+	const rounds = 15 // because one daemon-reload can take half as long again as the next
 	g := guest.Boot(t, guest.Options{Files: guest.Files{
 		// Stated, or the default would give way to the shell lines' drop-in.
 		"/etc/nodeboot/conf.d/image.yaml": guest.Text(guest.Document("containerd: {limits: {nofile: high}}")),
@@ -35,32 +84,67 @@ func TestInAGuest(t *testing.T) {
 	}})
 	// As at boot, on a baked image.
 	g.Sh("systemctl stop kubelet containerd; nodeboot apply --root /; nodeboot boot --source none")
-
 	for _, c := range []struct {
-		name, command, against string
-		reloads                int // in each round, by the two together
-		target                 float64
+		comparison
+		reloads int // in each round, by the two together
 	}{
-		{"boot, nothing to change", "nodeboot boot --source none", shellLines, 1, 0.10},
-		{"prestart, nothing to change", "rm -f /run/nodeboot/kubelet.env; nodeboot prestart", "kubelet --version", 0, 0.5},
-		{"boot, new limit and periods", "nodeboot boot --source file:/root/$((i % 2)).yaml", shellLines, 2, 1},
+		{comparison{"boot, nothing to change", "nodeboot boot --source none", shellLines, "", rounds, 0.10}, 1},
+		{comparison{"prestart, nothing to change", "rm -f /run/nodeboot/kubelet.env; nodeboot prestart", "kubelet --version", "", rounds, 0.5}, 0},
+		{comparison{"boot, new limit and periods", "nodeboot boot --source file:/root/$((i % 2)).yaml", shellLines, "", rounds, 1}, 2},
 	} {
 		before := g.DaemonReloads()
-		// The pauses keep what logind and the journal do after one command out of the next one's time.
-		g.WriteFile("/root/bench", fmt.Sprintf(`set -e
-for i in $(seq %d); do
-	sleep 0.5; printf '%%s ' $EPOCHREALTIME; { %s; } >/dev/null; printf '%%s ' $EPOCHREALTIME
-	sleep 0.5; printf '%%s ' $EPOCHREALTIME; { %s; } >/dev/null 2>&1; echo $EPOCHREALTIME
-done`, rounds, c.against, c.command))
-		var ours, theirs, ratios []float64
-		for line := range strings.Lines(g.Sh("bash /root/bench")) {
-			var theirStart, theirEnd, start, end float64
-			_, err := fmt.Sscan(line, &theirStart, &theirEnd, &start, &end)
-			require.NoError(t, err)
-			theirs, ours, ratios = append(theirs, theirEnd-theirStart), append(ours, end-start), append(ratios, (end-start)/(theirEnd-theirStart))
-		}
+		c.run(t, g)
 		assert.Equal(t, rounds*c.reloads, g.DaemonReloads()-before, c.name)
-		t.Logf("%-28s ratio %.2f (%.0f ms against %.0f ms)", c.name, median(ratios), 1000*median(ours), 1000*median(theirs))
-		assert.LessOrEqual(t, median(ratios), c.target, c.name)
 	}
+}
+
+func TestAWholeNode(t *testing.T) {
+	ca, _ := hosttest.Certificate(time.Now().AddDate(1, 0, 0))
+	g := guest.Boot(t, guest.Options{Files: guest.Files{
+		guest.KubeletWantsPath:      guest.Absent(),
+		"/etc/ca-certificates.conf": guest.Text("mozilla/ISRG_Root_X1.crt\n"),
+		"/root/node.yaml":           guest.Text(guest.Document(nodeDocument)),
+		"/root/containerd.yaml": guest.Text(guest.Document(fmt.Sprintf(`trustedCAs: {corp: %q}
+proxy: {http: "http://proxy:3128", https: "http://proxy:3128", noProxy: [.corp]}
+containerd:
+  sandboxImage: mirror.corp/pause:3.10
+  registries: {docker.io: {mirrors: [mirror.corp]}, mirror.corp: {ca: %[1]q, auth: {username: a, password: b}}}
+  runtimes: {second: {binary: runc}}
+  defaultRuntime: second
+  config: plugins."io.containerd.grpc.v1.cri".max_concurrent_downloads = 6`, ca))),
+	}})
+	g.Sh("systemctl stop containerd; ip address add 10.0.0.5/24 dev lo; dd if=/dev/zero of=/swapfile bs=1M count=16; chmod 600 /swapfile; mkswap /swapfile")
+	const boot = "nodeboot boot --source file:/root/node.yaml"
+	comparison{"a stock machine's first boot", boot, nodeScript, toStock, 5, 0.7}.run(t, g)
+
+	g.Sh(toStock)
+	reloads := g.DaemonReloads()
+	g.Sh(boot)
+	assert.Equal(t, 1, g.DaemonReloads()-reloads)
+	g.WriteFile("/root/script", nodeScript)
+	g.Sh("bash /root/script; " + boot)
+	comparison{"its later boots", boot, nodeScript, "", 7, 0.10}.run(t, g)
+
+	const with = "nodeboot boot --source file:/root/containerd.yaml"
+	g.Sh(toStock + "; swapoff -a; nodeboot boot --source none")
+	without := timeOf(t, g, "nodeboot boot --source none")
+	g.Sh(with)
+	ratio := timeOf(t, g, with) / without
+	t.Logf("%-34s ratio %.3f (against %.0f ms)", "a later boot with containerd's keys", ratio, 1000*without)
+	assert.LessOrEqual(t, ratio, 1.3)
+	assert.Equal(t, "1", g.Sh("cd /sys/kernel/tracing; mountpoint -q . || mount -t tracefs none .; cd /sys/kernel/tracing; echo >trace; "+
+		"echo 1 >events/sched/sched_process_exec/enable; "+with+" >/dev/null 2>&1; echo 0 >events/sched/sched_process_exec/enable; grep -c filename= trace"), "programs that it starts, itself included")
+}
+
+// timeOf returns the median time of a command that changes nothing.
+func timeOf(t *testing.T, g *guest.Guest, command string) float64 {
+	var times []float64
+	g.WriteFile("/root/bench", "set -e; for i in $(seq 21); do sleep 0.3; start=$EPOCHREALTIME; "+command+" >/dev/null 2>&1; echo $start $EPOCHREALTIME; done")
+	for line := range strings.Lines(g.Sh("bash /root/bench")) {
+		var start, end float64
+		_, err := fmt.Sscan(line, &start, &end)
+		require.NoError(t, err)
+		times = append(times, end-start)
+	}
+	return median(times)
 }

@@ -30,6 +30,15 @@ groups:
           summary: "{{ $labels.instance }} runs pods from before its limits changed"
           description: Run "nodeboot verify" on the node for the pods to recreate.
 
+      # It fires until the node's next graceful shutdown.
+      - alert: NodebootShutdownNotGraceful
+        expr: nodeboot_check_status{check="shutdown.last",status="warn"} == 1
+        labels:
+          severity: info
+        annotations:
+          summary: "{{ $labels.instance }} did not stop its pods in order at its last shutdown"
+          description: Run "nodeboot last-shutdown" on the node for the cause and the pods.
+
       # node_exporter goes on serving a file that is no longer written.
       - alert: NodebootMetricsStale
         expr: time() - nodeboot_verify_timestamp_seconds > 15 * 60

@@ -48,6 +48,20 @@ tests:
               summary: a runs pods from before its limits changed
               description: Run "nodeboot verify" on the node for the pods to recreate.
 
+  - name: a bad shutdown alerts at once
+    interval: 1m
+    input_series:
+      - {series: 'nodeboot_check_status{instance="a",check="shutdown.last",status="warn"}', values: 1x5}
+      - {series: 'nodeboot_check_status{instance="b",check="shutdown.last",status="warn"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: NodebootShutdownNotGraceful
+        exp_alerts:
+          - exp_labels: {instance: a, check: shutdown.last, status: warn, severity: info}
+            exp_annotations:
+              summary: a did not stop its pods in order at its last shutdown
+              description: Run "nodeboot last-shutdown" on the node for the cause and the pods.
+
   - name: the file is stale on a, fresh on b and missing on c
     interval: 1m
     input_series:

@@ -61,6 +61,15 @@ func TestEveryExampleIsValid(t *testing.T) {
 	}
 }
 
+func TestThePagesFirstCommandsWork(t *testing.T) {
+	// These stand in for a node, with a tree.
+	standIns := `sudo() { "$@" --root ` + hosttest.Tree(t, "kubeadm", nil).Dir + "; }\njournalctl() { :; }\n"
+	printed, err := shell(t, standIns+manual.Example(t, "commands.md", "nodeboot validate")+manual.Example(t, "troubleshooting.md", "sudo nodeboot verify")+
+		manual.Example(t, "state.md", "sudo nodeboot revert"), map[string]string{"node.yaml": manual.Example(t, "kubelet.md", "apiVersion")})
+	require.NoError(t, err, printed)
+	assert.Regexp(t, `(?s)pass +files.*maxPods +58.*containerd.service.d/zz-nodeboot.conf`, printed)
+}
+
 func TestTheKubeletPageShowsRealOutput(t *testing.T) {
 	onTree := " --root " + hosttest.Tree(t, "kubeadm", map[string]string{
 		"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--max-pods=20\n", "/usr/bin/nodeboot": "",

@@ -6,14 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // managerRules hold what the CPU, memory and topology managers refuse as they start.
 var managerRules = []rule{
 	{keyCPUPolicy, func(c *view) string {
-		return when(c.own() == `"static"` && c.text(keyReservedCPUs) == "" && new(c.reserved("cpu")).IsZero() && c.gateOn("CPUManager"),
+		return when(c.own() == `"static"` && c.text(keyReservedCPUs) == "" && c.reserved("cpu").Sign() == 0 && c.gateOn("CPUManager"),
 			"@: the static policy needs some CPU to be reserved")
 	}, "Set " + keyReservedCPUs + ", or cpu in kubeReserved or systemReserved."},
 	excludes(keyReservedCPUs, "kubeReservedCgroup"),
@@ -39,7 +37,7 @@ var managerRules = []rule{
 			for _, name := range slices.Sorted(maps.Keys(item.Limits)) {
 				amount, _ := parseQuantity(item.Limits[name])
 				where := strconv.Itoa(int(item.Node)) + name
-				if !reservableMemory(name) || amount.IsZero() || seen[where] {
+				if !reservableMemory(name) || amount.Sign() == 0 || seen[where] {
 					return "@: the kubelet cannot take " + quote(item.String(), c.key)
 				}
 				seen[where] = true
@@ -52,38 +50,37 @@ var managerRules = []rule{
 }
 
 // reserved returns the sum of what is reserved for Kubernetes and for the system.
-func (c *view) reserved(name string) resource.Quantity {
+func (c *view) reserved(name string) quantity {
 	sum, _ := parseQuantity(c.text("kubeReserved." + name))
 	system, _ := parseQuantity(c.text("systemReserved." + name))
-	sum.Add(system)
-	return sum
+	return sum.plus(system)
 }
 
 func checkStaticMemory(c *view) string {
 	if c.own() != `"Static"` || !c.gateOn("MemoryManager") {
 		return ""
 	}
-	var given resource.Quantity
+	given, _ := parseQuantity("0")
 	for _, item := range listOf[memoryReservation](c.get(keyReservedMemory, "")) {
 		for name, text := range item.Limits {
 			amount, _ := parseQuantity(text)
-			if given.Add(amount); name != "memory" {
+			if given = given.plus(amount); name != "memory" {
 				return "@: the Static policy cannot reserve huge pages, as kubeReserved and systemReserved cannot match them"
 			}
 		}
 	}
-	if given.IsZero() {
+	if given.Sign() == 0 {
 		return "@: the Static policy needs " + keyReservedMemory
 	}
 	need, threshold := c.reserved("memory"), c.text(keyEvictionHard+".memory.available")
 	// Whether other thresholds displace the default one depends on how they reach the kubelet.
 	displaced := threshold == "" && len(c.set.within(keyEvictionHard)) > 0 || c.set.value("--experimental-allocatable-ignore-eviction") != ""
 	amount, fixed := parseQuantity(cmp.Or(threshold, "100Mi"))
-	if !fixed || displaced && given.Cmp(need) == 0 { // a percentage depends on the machine
+	if !fixed || displaced && given.Cmp(need.Rat) == 0 { // a percentage depends on the machine
 		return ""
 	}
-	need.Add(amount)
-	return when(given.Cmp(need) != 0, "@: %s comes to %v, and the Static policy needs it to be %v", keyReservedMemory, &given, &need)
+	need = need.plus(amount)
+	return when(given.Cmp(need.Rat) != 0, "@: %s comes to %v, and the Static policy needs it to be %v", keyReservedMemory, given, need)
 }
 
 // policyOptions gives the first version of each option, and those from which it is beta and stable.

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // syntax is how a flag's value is written.
@@ -136,21 +134,6 @@ func valid[T any](value T, err error) (any, bool) { return value, err == nil }
 
 func items(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
-}
-
-func parseQuantity(text string) (resource.Quantity, bool) {
-	// The parser works out every digit of 1e-999999999.
-	if i := strings.LastIndexAny(text, "eE"); i >= 0 && len(text)-i > len("e-100") {
-		return resource.Quantity{}, false
-	}
-	q, err := resource.ParseQuantity(text)
-	return q, err == nil
-}
-
-// Thousandths returns a quantity such as 500m or 1Gi in thousandths, or 0 if the value is none.
-func (v Value) Thousandths() int64 {
-	quantity, _ := parseQuantity(v.String())
-	return quantity.MilliValue()
 }
 
 func parsePairs(pairs []string, separator string, values syntax) (map[string]any, bool) {
