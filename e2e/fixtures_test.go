@@ -51,3 +51,6 @@ func assertVerifies(t *testing.T, g *guest.Guest) {
 	}
 	assert.True(t, verdict.OK && verdict.Code == 0, "nodeboot verify: ok is %t, exit %d\n%s", verdict.OK, verdict.Code, verdict.Stderr)
 }
+
+// openFiles leaves a shell with 2,003, counting its standard streams.
+const openFiles = `for fd in $(seq 100 2099); do eval "exec $fd</dev/null"; done`

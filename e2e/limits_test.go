@@ -16,9 +16,6 @@ import (
 const (
 	containerdConfig = "/etc/containerd/config.toml"
 	baseSpec         = "/etc/containerd/base-spec.json"
-
-	// openFiles leaves a shell with 2,003, counting its standard streams.
-	openFiles = `for fd in $(seq 100 2099); do eval "exec $fd</dev/null"; done`
 )
 
 func TestLimitsOnContainerd16(t *testing.T) {

@@ -94,7 +94,7 @@ func (s *survey) runtimeConfig(context.Context) (string, error) {
 	r := s.Root.Reader()
 	loaded := s.loadRuntime(r)
 	for key, value := range loaded.Config {
-		if key.Secret() {
+		if (criconfig.Config{key: value}).Secret() {
 			value.Data = secret.Masked
 			loaded.Config[key] = value
 		}

@@ -28,8 +28,8 @@ import (
 
 const (
 	gadgetUnit   = "gadget.service"
-	gadgetModule = state.Param("/sys/module/gadget/initstate")
-	gadgetSize   = state.Param("/sys/module/gadget/size")
+	gadgetModule = state.Param("/sys/class/gadget/initstate")
+	gadgetSize   = state.Param("/sys/class/gadget/size")
 )
 
 // gadget has one key, whose value names a file. It loads a module before it sets that module's parameter.
@@ -38,7 +38,7 @@ func gadget(n *hosttest.Node, refuse *bool) concern.Concern {
 		Keys: func(d *config.Decoder) config.Keys {
 			return config.Keys{"gadget": config.Scalar(schema.Text(), func(f config.Field, text string) { d.Set(f, f.Key, config.Text(text)) })}
 		},
-		Owns: []string{"/etc/gadget/", "/sys/module/gadget/"}, Directives: []string{"Environment=GADGET"},
+		Owns: []string{"/etc/gadget/", "/sys/class/gadget/"}, Directives: []string{"Environment=GADGET"},
 		Probe: func(_ *rootfs.Reader, in concern.Input, _ *concern.Requests) concern.Planner {
 			return func(layout.Delivery) (want concern.Want) {
 				name, _, ok := config.Get[config.Text](in.Settings, "gadget")

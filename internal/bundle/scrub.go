@@ -32,7 +32,7 @@ var patterns = sync.OnceValue(func() []*regexp.Regexp {
 		regexp.MustCompile(`\b([a-z0-9]{6}\.[a-z0-9]{16}|K10[0-9a-f]{16,}::[^\s"'\\]+|eyJ[\w-]+\.[\w-]+\.[\w-]+)\b`), // kubeadm's, Rancher's, and JWTs
 		regexp.MustCompile(`\bK10[0-9a-f]{16,}::\w+:([^\s"'\\]+)`),
 		regexp.MustCompile(`(?i)` + name + `(?:_access_key)?\\?["']?[ \t]*[:=][ \t]*` + value),
-		regexp.MustCompile(`(?i)--[\w-]*` + name + `[ \t\\\n'"]+([^\s"'\\-][^\s"'\\]*)`),
+		regexp.MustCompile(`(?i)--[\w-]*` + name + `[ \t\\\n'",]+([^\s"'\\,-][^\s"'\\]*)`),
 	}
 })
 

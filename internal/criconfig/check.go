@@ -46,11 +46,31 @@ func (k Key) lookUp() (known, bool) {
 	for _, candidate := range knownKeys() {
 		pattern := candidate.key.Names()
 		fits := len(names) == len(pattern) || candidate.kind == "table" && len(names) > len(pattern)
-		if fits && slices.EqualFunc(pattern, names[:len(pattern)], func(want, got string) bool { return want == "*" || want == got }) {
+		if fits && matches(pattern, names[:len(pattern)]) {
 			return candidate, true
 		}
 	}
 	return known{}, false
+}
+
+func (k Key) isTable() bool {
+	names := k.Names()
+	return slices.ContainsFunc(knownKeys(), func(candidate known) bool {
+		pattern := candidate.key.Names()
+		return (len(names) < len(pattern) || len(names) == len(pattern) && candidate.kind == "table") && matches(pattern[:len(names)], names)
+	})
+}
+
+func matches(pattern, names []string) bool {
+	return slices.EqualFunc(pattern, names, func(want, got string) bool { return want == "*" || want == got })
+}
+
+// isSlipFor leaves out a difference in case, which containerd forgives.
+func isSlipFor(typed string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name))
+		return distance == 1 || distance == 2
+	})
 }
 
 // NeedsVersion2 reports whether only containerd 2 has the key.
@@ -108,9 +128,13 @@ func check(written, key Key, value Value, version int) *diag.Problem {
 		return invalid("keeps the CRI plugin from loading", "Write %s = true.", SystemdCgroup(Runc).Spelt(version))
 	case isKnown && version > 1 && key.Spelt(version) != written && !key.NeedsVersion2():
 		return invalid(fmt.Sprintf("is not read in version %d", version), "Write %s.", key.Spelt(version))
+	case key.isTable():
+		return invalid("is a table, and not a value", "Put its keys below the line [%s].", written)
+	case about.kind == "table" && key.In(Runtimes) && isSlipFor(names[len(names)-1], "SystemdCgroup", "BinaryName"):
+		return invalid("is no option of runc's", "Did you mean SystemdCgroup or BinaryName?")
 	case isKnown && !isOfKind(value.Data, about.kind):
 		return invalid("has the wrong type", "Give it %s.", map[string]string{
-			"bool": "true or false", "int": "a whole number", "string": "text in quotes", "list": "a list in brackets", "table": "keys below a [table] line",
+			"bool": "true or false", "int": "a whole number", "string": "text in quotes", "list": "a list in brackets",
 		}[about.kind])
 	case !isKnown:
 		if meant, ok := probablyMeant(key); ok {
@@ -145,7 +169,7 @@ func probablyMeant(typed Key) (Key, bool) {
 		}
 	}
 	_, name := typed.Table()
-	if near := diag.Closest(name, slices.Collect(maps.Keys(byName))); near != "" && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(near)) <= 2 {
+	if near := diag.Closest(name, slices.Collect(maps.Keys(byName))); strings.EqualFold(name, near) || near != "" && isSlipFor(name, near) {
 		return byName[near], true
 	}
 	return "", false

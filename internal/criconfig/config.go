@@ -37,7 +37,7 @@ const (
 	HostsDir           = Registries + separator + "config_path"
 	Socket         Key = "grpc" + separator + "address"
 
-	disabledPlugins Key = "disabled_plugins"
+	DisabledPlugins Key = "disabled_plugins"
 )
 
 // Runc is the name of the built-in runtime, and RuncShim its type.
@@ -138,10 +138,10 @@ func (c Config) Drop(table Key) {
 	maps.DeleteFunc(c, func(key Key, _ Value) bool { return key.In(table) })
 }
 
-// Secret reports whether some value may be a credential.
+// Secret reports whether some value may be a credential. A list may be a program's arguments.
 func (c Config) Secret() bool {
 	for key, value := range c {
-		if text := fmt.Sprint(value.Data); key.Secret() && text != "" || secret.InValue(text) {
+		if text := fmt.Sprint(value.Data); key.Secret() && text != "" || secret.InValue(text) || strings.HasPrefix(text, "[") && secret.InName(text) {
 			return true
 		}
 	}
@@ -165,13 +165,13 @@ func Binary(runtime string) Key { return Runtimes.At(runtime, "options", "Binary
 
 // CRIDisabled returns the line that turns the CRI plugin off, if one does.
 func (c Config) CRIDisabled() (diag.Place, bool) {
-	return c[disabledPlugins].Place, slices.ContainsFunc(c.List(disabledPlugins), isCRIPlugin)
+	return c[DisabledPlugins].Place, slices.ContainsFunc(c.List(DisabledPlugins), isCRIPlugin)
 }
 
 // EnableCRI takes the CRI plugin off the list of disabled ones.
 func (c Config) EnableCRI() {
 	if place, disabled := c.CRIDisabled(); disabled {
-		c[disabledPlugins] = Value{listOf(slices.DeleteFunc(c.List(disabledPlugins), isCRIPlugin)), place}
+		c[DisabledPlugins] = Value{listOf(slices.DeleteFunc(c.List(DisabledPlugins), isCRIPlugin)), place}
 	}
 }
 

@@ -131,7 +131,7 @@ func Load(files []File, isVersion2 func() bool) Loaded {
 			case version == 1 && key.In(plugins) && strings.HasPrefix(string(key), string(plugins.At("io.containerd."))) && (key.IsCRI() || isOld()):
 				l.Ignored = cmp.Or(l.Ignored, value.Place)
 			case (key.In(runtime) || key.In(images)) && isOld():
-			case key == disabledPlugins || key == "required_plugins": // these lists only grow
+			case key == DisabledPlugins || key == "required_plugins": // these lists only grow
 				names := l.List(key)
 				for _, name := range f.written.List(key) {
 					names = append(names, longName(name))

@@ -44,7 +44,7 @@ type runtimeCarrier interface {
 	// generated is as much of that file as decides a plan, before it is first written.
 	generated() criconfig.Config
 	// refusal returns why a key cannot be carried, and what to do instead.
-	refusal(key criconfig.Key) (cause, fix string)
+	refusal(key criconfig.Key, value criconfig.Value) (cause, fix string)
 	carry(r *rootfs.Reader, w Wiring, req RuntimeRequest) RuntimeDelivery
 }
 
@@ -68,7 +68,7 @@ func (w Wiring) DeliverRuntime(r *rootfs.Reader, req RuntimeRequest) RuntimeDeli
 	)
 	req.Ours = req.Ours.With()
 	for _, key := range req.Ours.Keys() {
-		if cause, fix := w.runtime.refusal(key); cause != "" {
+		if cause, fix := w.runtime.refusal(key, req.Ours[key]); cause != "" {
 			problems.Add(diag.Newf(diag.Failure, "not-carried", req.Ours[key].Place, "%s cannot reach containerd on this host: %s", key, cause).Fixf("%s", fix))
 			refused = append(refused, key)
 			delete(req.Ours, key)

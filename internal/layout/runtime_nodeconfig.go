@@ -27,8 +27,8 @@ func (nodeConfigRuntime) generated() criconfig.Config {
 	}
 }
 
-func (nodeConfigRuntime) refusal(key criconfig.Key) (cause, fix string) {
-	if key.Secret() {
+func (nodeConfigRuntime) refusal(key criconfig.Key, value criconfig.Value) (cause, fix string) {
+	if (criconfig.Config{key: value}).Secret() {
 		return "nodeadm logs its configuration, and writes it to files that anyone can read", "Use a credential provider of the kubelet's, or imagePullSecrets."
 	}
 	return "", ""

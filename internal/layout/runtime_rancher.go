@@ -44,7 +44,7 @@ func (c rancherRuntime) generated() criconfig.Config {
 }
 
 // refusal keeps out each table that the base template may have, since containerd does not start with a table that is named twice.
-func (c rancherRuntime) refusal(key criconfig.Key) (cause, fix string) {
+func (c rancherRuntime) refusal(key criconfig.Key, _ criconfig.Value) (cause, fix string) {
 	names, depth := key.Names(), len(criconfig.Runtimes.Names())
 	switch isRuntime := key.In(criconfig.Runtimes) && len(names) > depth; {
 	case key == criconfig.SandboxImage:

@@ -62,13 +62,13 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	return func(layout.Delivery) concern.Want { return want }
 }
 
-// matchDrivers gives the runtime the kubelet's cgroup driver. Where only the runtime's was chosen, the kubelet gets that.
+// matchDrivers gives each runtime the kubelet's cgroup driver. Where only the runtime's was chosen, the kubelet gets that.
 func matchDrivers(r *rootfs.Reader, in concern.Input, req *concern.Requests, origin diag.Place) (driver string) {
 	const field = "cgroupDriver"
 	runtime, fragment := in.Wiring.ReadRuntime(r).Config, runtimeconfig.Fragment(in.Settings)
-	name := runtime.With(fragment).Default()
-	switchOf := criconfig.SystemdCgroup(name)
-	runtimes := map[bool]string{true: "systemd", false: "cgroupfs"}[runtime.With(fragment).Is(switchOf)]
+	runtime = runtime.With(fragment)
+	switchOf := criconfig.SystemdCgroup(runtime.Default())
+	runtimes := map[bool]string{true: "systemd", false: "cgroupfs"}[runtime.Is(switchOf)]
 	hosts, _ := in.Wiring.Kubelet.Lookup(field)
 	asked, _, isAsked := config.Get[kubeletconfig.Value](in.Settings, kubeletconfig.Key(field))
 	switch _, runtimesIsAsked := fragment[switchOf]; {
@@ -83,8 +83,11 @@ func matchDrivers(r *rootfs.Reader, in concern.Input, req *concern.Requests, ori
 	default:
 		driver = runtimes
 	}
-	if driver != runtimes {
-		req.Runtime.Set = req.Runtime.Set.With(criconfig.Config{switchOf: {Data: driver == "systemd", Place: origin}})
+	for _, name := range append(runtime.Names(criconfig.Runtimes), runtime.Default()) {
+		key, shim := criconfig.SystemdCgroup(name), cmp.Or(runtime.Text(criconfig.RuntimeType(name)), criconfig.RuncShim)
+		if shim == criconfig.RuncShim && runtime.Is(key) != (driver == "systemd") {
+			req.Runtime.Set = req.Runtime.Set.With(criconfig.Config{key: {Data: driver == "systemd", Place: origin}})
+		}
 	}
 	if !isAsked && !in.Wiring.Kubelet.Pending && in.Wiring.Reaches() && driver != cmp.Or(hosts.Value.String(), "cgroupfs") {
 		req.Kubelet = append(req.Kubelet, kubelet.Entry{Key: field, Value: kubelet.ValueOf(driver), Place: origin})

@@ -98,7 +98,10 @@ func (d *decision) viaHostsDir(r *rootfs.Reader, req *concern.RuntimeRequest) {
 	for _, registry := range registries {
 		file := path.Join(dirs[0], registry.Dir(), criconfig.HostsFile)
 		if problem := d.taken(r, dirs[0], registry); problem != nil {
-			d.want.Problems.Add(*problem)
+			if d.want.Problems.Add(*problem); len(tables) > 0 { // config_path would cost the host a mirror that works
+				d.want.Hold, req.Keep = true, slices.Contains(d.State.Files, layout.RuntimeCopy)
+				return
+			}
 			continue
 		}
 		d.want.Files = append(d.want.Files, resource.Text(file, resource.Public, registry.Hosts()))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,7 +36,7 @@ type resolver struct {
 // resolve gives each mirror the access of its own entry. One that has none shares the registry's, except for its
 // credentials: those go to a mirror only where the registry itself is never asked.
 func (r *resolver) resolve(settings config.Settings) (registries []criconfig.Registry) {
-	access := map[string]criconfig.Access{}
+	access, lent := map[string]criconfig.Access{}, map[string]criconfig.Access{}
 	for _, s := range settings {
 		access[strings.TrimPrefix(s.Key, prefix)] = r.access(s)
 	}
@@ -49,6 +50,13 @@ func (r *resolver) resolve(settings config.Settings) (registries []criconfig.Reg
 				if endpoint.Access = access[name]; !e.NoFallback {
 					endpoint.Username, endpoint.Password = "", ""
 				}
+				// containerd has one password for a host, and k3s one set of TLS settings.
+				if first, shared := lent[endpoint.Host()]; shared && differ(first, endpoint.Access) {
+					r.problems.Add(diag.Newf(diag.Failure, "shared-mirror", s.Origin, "%s: another registry has the mirror %s too, with other credentials or TLS settings", s.Key, endpoint.Host()).
+						Fixf("Move those to one entry for %s.", endpoint.Host()))
+					endpoint.Access = first
+				}
+				lent[endpoint.Host()] = endpoint.Access
 			} else if len(own.CAs) == 0 {
 				endpoint.CAs = access[name].CAs
 			}
@@ -57,6 +65,10 @@ func (r *resolver) resolve(settings config.Settings) (registries []criconfig.Reg
 		registries = append(registries, registry)
 	}
 	return registries
+}
+
+func differ(a, b criconfig.Access) bool {
+	return a.Username != b.Username || a.Password != b.Password || a.SkipVerify != b.SkipVerify
 }
 
 func server(name string, plainHTTP bool, access criconfig.Access) criconfig.Endpoint {
@@ -129,21 +141,19 @@ func legacy(c criconfig.Config) (registries []criconfig.Registry, tables []crico
 	}
 	for _, host := range c.Names(configs) {
 		if len(c.Names(configs.At(host, "tls"))) > 0 {
-			names, tables = append(names, host), append(tables, configs.At(host, "tls"))
+			names, tables = append(names, strings.Replace(host, dockerHub, "docker.io", 1)), append(tables, configs.At(host, "tls"))
 		}
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		list := mirrors.At(name, "endpoint")
-		registry := criconfig.Registry{Name: name, Server: server(name, false, access(name)), Place: c[list].Place}
+		registry := criconfig.Registry{Name: name, Server: server(name, false, criconfig.Access{}), Place: c[list].Place}
+		registry.Server.Access = access(registry.Server.Host())
 		// There, "*" also serves a registry that has only a tls table.
 		if _, own := c[list]; !own {
 			list = mirrors.At(criconfig.AnyRegistry, "endpoint")
 		}
 		for _, mirror := range c.List(list) {
-			if !strings.Contains(mirror, "://") {
-				mirror = "https://" + mirror
-			}
-			endpoint := criconfig.Endpoint{URL: strings.TrimRight(mirror, "/")}
+			endpoint := criconfig.Endpoint{URL: legacyURL(mirror)}
 			endpoint.Access, endpoint.WholePath = access(endpoint.Host()), !strings.HasSuffix(endpoint.URL, endpoint.Host())
 			if !slices.ContainsFunc(registry.Mirrors, func(other criconfig.Endpoint) bool { return other.URL == endpoint.URL }) {
 				registry.Mirrors = append(registry.Mirrors, endpoint)
@@ -154,4 +164,18 @@ func legacy(c criconfig.Config) (registries []criconfig.Registry, tables []crico
 		}
 	}
 	return registries, tables
+}
+
+// legacyURL reads an endpoint as the old table does: loopback speaks HTTP unless it says otherwise, and a user is ignored.
+func legacyURL(endpoint string) string {
+	scheme, rest, hasScheme := strings.Cut(endpoint, "://")
+	if !hasScheme {
+		scheme, rest = "https", endpoint
+	}
+	authority, _, _ := strings.Cut(rest, "/")
+	rest = rest[strings.LastIndex(authority, "@")+1:]
+	if !hasScheme && regexp.MustCompile(`^(localhost|127\.0\.0\.1|\[::1\])(:|/|$)`).MatchString(rest) {
+		scheme = "http"
+	}
+	return scheme + "://" + strings.TrimRight(rest, "/")
 }

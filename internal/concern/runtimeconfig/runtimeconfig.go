@@ -39,7 +39,7 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 		d.want.Problems.Add(in.RuntimeRefusal(s)...)
 	}
 	// A unit that names the merged copy needs one, even with no setting left.
-	keepsCopy := in.Scope == resource.RuntimeStart && slices.Contains(in.State.Files, layout.RuntimeCopy)
+	keepsCopy := in.Scope == resource.RuntimeStart && strings.Contains(r.Text(host.UnitDropIn(in.Wiring.RuntimeUnit)), layout.RuntimeCopy)
 	if in.Wiring.RuntimeObstacle == nil && (len(settings) > 0 || req.Runtime.CRI || keepsCopy) {
 		d.host = in.Wiring.ReadRuntime(r)
 		d.choose(r, req.Runtime, keepsCopy)
@@ -51,15 +51,16 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	for _, key := range delivery.Refused {
 		delete(d.ours, key)
 	}
-	d.want.Hold, req.Runtime.Planned = req.Runtime.Keep, d.planned
+	d.want.Hold, req.Runtime.Planned = req.Runtime.Keep || in.Scope == resource.RuntimeStart && delivery.Copy == "", d.planned
 	d.refuseStranding(r)
 	if in.Wiring.Generator == nil || delivery.Copy != "" { // a generator's files wait for the next boot
 		d.want.WatchFiles(in.State, layout.RuntimeFiles(), "its configuration changes", in.Wiring.RuntimeUnit)
 	}
-	if d.needsCRI && !d.pending {
-		d.want.Trial = concern.Trial{Socket: d.host.Socket, Suspects: settings}
+	if _, disabled := d.planned.CRIDisabled(); (d.needsCRI || d.planned != nil && !disabled) && !d.pending {
+		d.want.Trial.Socket = d.host.Socket
 	}
-	if delivery.Copy != "" && d.needsCRI {
+	if delivery.Copy != "" {
+		d.want.Trial.Suspects = settings
 		d.want.Trial.Digest = state.Hash([]byte(delivery.Copy + host.Identity(r, d.host.Command.Program())))
 	}
 	d.explain(settings)
@@ -85,7 +86,7 @@ func (d *decision) choose(r *rootfs.Reader, req concern.RuntimeRequest, keepsCop
 	}
 	d.addRuntimes(r, baseline)
 	d.refuseHarm(baseline)
-	d.needsCRI = req.CRI || keepsCopy || slices.ContainsFunc(d.ours.Keys(), criconfig.Key.IsCRI)
+	d.needsCRI = req.CRI || slices.ContainsFunc(d.ours.Keys(), criconfig.Key.IsCRI)
 	planned := baseline.With(d.ours)
 	place, disabled := planned.CRIDisabled()
 	if disabled = disabled && d.needsCRI; disabled {
@@ -130,11 +131,19 @@ func (d *decision) refuseHarm(baseline criconfig.Config) {
 		d.want.Problems.Add(diag.Newf(diag.Failure, id, d.ours[key].Place, "%s: %s", key, cause).Fixf("%s", fix))
 		delete(d.ours, key)
 	}
-	if socket := d.ours.Text(criconfig.Socket); socket != "" && socket != d.host.Socket {
+	if _, disables := d.ours.CRIDisabled(); disables {
+		refuse(criconfig.DisabledPlugins, "disables-cri", "without the CRI plugin, the kubelet could start no pod", "Take it off the list.")
+	}
+	if socket, given := d.ours[criconfig.Socket]; given && socket.Data != d.host.Socket {
 		refuse(criconfig.Socket, "moves-socket", "the kubelet and nodeboot would no longer find containerd", "Change it in the host's own config.toml, along with the kubelet's endpoint.")
 	}
 	planned := baseline.With(d.ours)
+	all := planned.Keys()
 	for _, key := range d.ours.Keys() {
+		if slices.ContainsFunc(all, func(other criconfig.Key) bool { return other != key && (other.In(key) || key.In(other)) }) {
+			refuse(key, "containerd-key", "this would be both a value and a table", "Check it against the host's config.toml, and against the other layers.")
+			continue
+		}
 		isMirror := key.In(criconfig.Registries.At("mirrors"))
 		if (isMirror || key == criconfig.HostsDir) && planned.Text(criconfig.HostsDir) != "" && len(planned.Names(criconfig.Registries.At("mirrors"))) > 0 {
 			refuse(key, "mirrors-conflict", "the CRI plugin does not load with both config_path and registry.mirrors", "Put the mirrors under containerd.registries, which also carries the host's own over.")
