@@ -109,11 +109,12 @@ func (r *run) watch(ctx context.Context, name string, began time.Time, wantLock 
 		}
 		return exited || criFault != "" || !readySince.IsZero() && time.Since(readySince) >= settle
 	})
-	if criFault != "" {
+	switch {
+	case criFault != "":
 		return r.exited(name, "runs without its CRI plugin", criFault)
-	} else if exited {
+	case exited:
 		return r.exited(name, "exited after its restart", cmp.Or(logged, r.Services.ExitReason(ctx, name, began)))
-	} else if !done {
+	case !done:
 		return doing("waiting for "+waitingFor, ctx.Err())
 	}
 	return nil

@@ -59,7 +59,7 @@ func merge(docs []Document) Settings {
 			// A null stays in place of each key that it removes, so that reports can say what hid the key.
 			keys := []string{s.Key}
 			if !s.Exact {
-				keys = append(inside[s.Key], s.Key)
+				keys = slices.Concat(inside[s.Key], keys)
 				delete(inside, s.Key)
 			}
 			for _, key := range keys {

@@ -60,7 +60,7 @@ func (c rancherRuntime) refusal(key criconfig.Key, _ criconfig.Value) (cause, fi
 	return "", ""
 }
 
-func (c rancherRuntime) carry(_ *rootfs.Reader, w Wiring, req RuntimeRequest) (d RuntimeDelivery) {
+func (c rancherRuntime) carry(_ *rootfs.Reader, _ Wiring, req RuntimeRequest) (d RuntimeDelivery) {
 	options, tables := map[string]yamltree.Quoted{}, criconfig.Config{}
 	for key, value := range req.Ours {
 		if option := rancherOptionFor(key); option != "" {

@@ -58,7 +58,7 @@ func (s selectors) String() string {
 		case one.device != "":
 			words = append(words, "of "+one.device)
 		default:
-			words = append(words, one.text.String())
+			words = append(words, one.String())
 		}
 	}
 	return strings.Join(words, ", ")
@@ -67,7 +67,7 @@ func (s selectors) String() string {
 // Metadata makes it a concern.NeedsMetadata.
 func (s selectors) Metadata() (names []string) {
 	for _, one := range s {
-		names = append(names, one.text.Metadata()...)
+		names = append(names, one.Metadata()...)
 	}
 	return names
 }
