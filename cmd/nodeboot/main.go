@@ -1,4 +1,4 @@
-// Command nodeboot sets a Kubernetes node's limits and shutdown behaviour, and proves them on the live system.
+// Command nodeboot sets up a Kubernetes node from one document, and proves each setting on the live system.
 package main
 
 import (
@@ -9,7 +9,7 @@ import (
 )
 
 func main() {
-	// Package initialisation takes half of Go's usual first heap. With this, an ordinary run ends before any collection.
+	// With this, an ordinary run ends before any collection.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)
 	}

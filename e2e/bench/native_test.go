@@ -14,13 +14,19 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nodeboot/nodeboot/internal/manual"
 )
 
 // binary is where `make build` puts it.
 const binary = "../../bin/nodeboot"
 
-// sample is the README's document.
-const sample = "../../testdata/node.yaml"
+// readme writes the README's document.
+func readme(b *testing.B) string {
+	path := filepath.Join(b.TempDir(), "node.yaml")
+	require.NoError(b, os.WriteFile(path, []byte(manual.Example(b, "README.md", "apiVersion")), 0o644))
+	return path
+}
 
 // documents writes n documents of about 1.6 KiB, each with keys of its own.
 func documents(b *testing.B, n int) string {
@@ -52,7 +58,7 @@ func median(values []float64) float64 {
 // BenchmarkValidate runs validate in turn with version, and reports medians.
 func BenchmarkValidate(b *testing.B) {
 	for _, input := range []struct{ name, path string }{
-		{"sample", sample},
+		{"README", readme(b)},
 		{"16KiB", documents(b, 10)},
 		{"160KiB", documents(b, 100)},
 	} {
@@ -67,7 +73,7 @@ func BenchmarkValidate(b *testing.B) {
 			b.ReportMetric(median(millis), "ms")
 			b.ReportMetric(median(ratios), "x-version")
 			b.ReportMetric(median(peaks), "peak-MiB")
-			if input.path == sample {
+			if input.name == "README" {
 				require.Less(b, median(peaks), 14.0, "peak memory in MiB")
 			}
 		})

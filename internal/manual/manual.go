@@ -22,7 +22,7 @@ func root() string {
 }
 
 // pages returns the text of the README and of each page, by path.
-func pages(t *testing.T) map[string]string {
+func pages(t testing.TB) map[string]string {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(root(), "docs", "*.md"))
 	require.NoError(t, err)
@@ -45,7 +45,7 @@ type Block struct {
 func (b Block) IsDocument() bool { return strings.HasPrefix(b.Text, "apiVersion: nodeboot/v1\n") }
 
 // Blocks returns every example.
-func Blocks(t *testing.T) (blocks []Block) {
+func Blocks(t testing.TB) (blocks []Block) {
 	t.Helper()
 	fenced := regexp.MustCompile("(?s)```\\w*\n(.*?)```")
 	for path, text := range pages(t) {
@@ -58,7 +58,7 @@ func Blocks(t *testing.T) (blocks []Block) {
 
 // Example returns the one block of a page that starts so. What the reader would fill in
 // follows in pairs: a text that the block must have, and what takes its place.
-func Example(t *testing.T, page, start string, fillIn ...string) string {
+func Example(t testing.TB, page, start string, fillIn ...string) string {
 	t.Helper()
 	var found []string
 	for _, b := range Blocks(t) {
@@ -74,7 +74,7 @@ func Example(t *testing.T, page, start string, fillIn ...string) string {
 }
 
 // Transcript is Example for a command after a prompt, and its output. There, a line of "..." stands for any lines.
-func Transcript(t *testing.T, page, start string, fillIn ...string) (command string, output *regexp.Regexp) {
+func Transcript(t testing.TB, page, start string, fillIn ...string) (command string, output *regexp.Regexp) {
 	t.Helper()
 	command, shown, _ := strings.Cut(Example(t, page, start, fillIn...), "\n")
 	pattern := strings.ReplaceAll(regexp.QuoteMeta(shown), regexp.QuoteMeta("...\n"), `(?:.*\n)*`)
