@@ -63,4 +63,23 @@ func TestANodeJoinsAndIsReconfigured(t *testing.T) {
 		assert.Equal(t, saved, g.ReadFile("/etc/nodeboot/local.yaml"))
 		assertVerifies(t, g)
 	})
+
+	g.Step("verify warns of swap and of another cgroup driver, which no document speaks of", func(t *testing.T) {
+		g.Sh(`dd if=/dev/zero of=/swapfile bs=1M count=8; chmod 600 /swapfile; mkswap /swapfile; swapon /swapfile
+			sed -i.good 's/cgroupDriver: systemd/cgroupDriver: cgroupfs/' ` + guest.KubeletConfigPath)
+		verdict := g.Verify()
+		g.Sh("mv " + guest.KubeletConfigPath + ".good " + guest.KubeletConfigPath)
+		assert.Contains(t, verdict.Check("kernel.swap").Message, "the kubelet will exit at its next start: /swapfile")
+		assert.Contains(t, verdict.Check("containerd.config").Message, "containerd uses the cgroup driver systemd, and the kubelet cgroupfs")
+		refused := fmt.Sprint(g.TryApply(guest.Document("sysctls: {net.ipv4.vs.conntrack: 1}\nkubelet: {args: [--max-pods=58]}")).Problems)
+		assert.Contains(t, refused, "would not start again: swap is on")
+		assert.Contains(t, refused, "add ip_vs to kernel.modules")
+	})
+
+	g.Step("a module is loaded before its sysctl, swap goes off, and the kubelet sees new huge pages", func(t *testing.T) {
+		outcome := g.Apply(guest.Document(byPriority + "kernel: {modules: [ip_vs], swap: off, hugePages: {2Mi: 8}}\nsysctls: {net.ipv4.vs.conntrack: 1}"))
+		assert.Equal(t, []string{"kubelet.service"}, outcome.Restarts)
+		assert.Equal(t, "1\n8\n1", g.Sh("sysctl -n net.ipv4.vs.conntrack vm.nr_hugepages; wc -l </proc/swaps"))
+		assert.False(t, g.Apply("").Changed)
+	})
 }
