@@ -28,8 +28,9 @@ demo: build ## apply a sample configuration to a copy of a sample host, under .d
 	bin/nodeboot apply --root .demo -f testdata/node.yaml
 	bin/nodeboot explain --root .demo
 
+# Caching a result costs more than the run, since Go would look again at each file that the fault tests have touched.
 test: ## everything that needs only Go
-	CGO_ENABLED=0 $(GO) test ./...
+	CGO_ENABLED=0 $(GO) test -count=1 ./...
 
 lint:
 	CGO_ENABLED=0 golangci-lint run

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	_ "embed"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,9 @@ import (
 	"github.com/nodeboot/nodeboot/internal/userdata"
 	"github.com/nodeboot/nodeboot/internal/userdata/userdatatest"
 )
+
+//go:embed testdata/crawl_ec2.py
+var crawlEC2 string
 
 // firstBootStory is all of TestFirstBoot by default. With e2e_all, that test goes on with the same guest.
 func firstBootStory(t *testing.T) *guest.Guest {
@@ -54,6 +58,15 @@ func firstBootStory(t *testing.T) *guest.Guest {
 			_, report := userdata.Unwrap(name, []byte(samples[name].Data))
 			assert.Equal(t, verdicts[i] == "skipped", slices.ContainsFunc(report, userdata.IsSkippedByCloudInit), "%s: %s", name, verdicts[i])
 		}
+	})
+
+	g.Step("values come from the copy that cloud-init makes of EC2's metadata", func(t *testing.T) {
+		g.WriteFile("/run/crawl.py", crawlEC2)
+		g.WriteFile("/run/ec2/var/lib/cloud/instance/user-data.txt",
+			guest.Document("host: {layout: kubeadm, kubernetesVersion: '1.34'}\nnode: {providerID: auto, labels: {team: {from: 'tag:Team'}}}"))
+		g.WriteFile("/run/ec2/run/cloud-init/.instance-id", "i-1")
+		g.Sh("python3 /run/crawl.py /run/ec2; nodeboot boot --root /run/ec2 --source cloud-init")
+		assert.Regexp(t, `(?s)"aws:///eu-west-1a/i-1".*"tag:Team": "data"`, g.ReadFile("/run/ec2/var/lib/nodeboot/instance.json"))
 	})
 
 	g.Step("another instance with a bad key has the rest of its user-data", func(t *testing.T) {

@@ -101,7 +101,6 @@ func TestInAGuest(t *testing.T) {
 func TestAWholeNode(t *testing.T) {
 	ca, _ := hosttest.Certificate(time.Now().AddDate(1, 0, 0))
 	g := guest.Boot(t, guest.Options{Files: guest.Files{
-		guest.KubeletWantsPath:      guest.Absent(),
 		"/etc/ca-certificates.conf": guest.Text("mozilla/ISRG_Root_X1.crt\n"),
 		"/root/node.yaml":           guest.Text(guest.Document(nodeDocument)),
 		"/root/containerd.yaml": guest.Text(guest.Document(fmt.Sprintf(`trustedCAs: {corp: %q}
@@ -113,7 +112,7 @@ containerd:
   defaultRuntime: second
   config: plugins."io.containerd.grpc.v1.cri".max_concurrent_downloads = 6`, ca))),
 	}})
-	g.Sh("systemctl stop containerd; ip address add 10.0.0.5/24 dev lo; dd if=/dev/zero of=/swapfile bs=1M count=16; chmod 600 /swapfile; mkswap /swapfile")
+	g.Sh("systemctl stop kubelet containerd; ip address add 10.0.0.5/24 dev lo; dd if=/dev/zero of=/swapfile bs=1M count=16; chmod 600 /swapfile; mkswap /swapfile")
 	const boot = "nodeboot boot --source file:/root/node.yaml"
 	comparison{"a stock machine's first boot", boot, nodeScript, toStock, 5, 0.7}.run(t, g)
 
@@ -147,4 +146,22 @@ func timeOf(t *testing.T, g *guest.Guest, command string) float64 {
 		times = append(times, end-start)
 	}
 	return median(times)
+}
+
+// TestTheShutdownRecord times how long containerd's stop waits for nodeboot, while the rest of the node goes down too.
+func TestTheShutdownRecord(t *testing.T) {
+	pod := guest.Pod{Name: "db"}
+	g := guest.Boot(t, guest.Options{Files: guest.Installed(t).With(guest.Enabled()).With(pod.File())})
+	var times []float64
+	for range 3 {
+		g.WaitKubelet()
+		g.WaitUntil("systemctl is-active nodeboot-shutdown && ! systemctl list-jobs | grep nodeboot")
+		g.Reboot()
+		require.Contains(t, g.Sh("nodeboot last-shutdown"), "graceful")
+		var stopping, stopped float64
+		_, err := fmt.Sscan(g.Sh("journalctl -b -1 -u nodeboot-shutdown -o short-unix | awk '/ Stopp(ing|ed) / {print $1}'"), &stopping, &stopped)
+		require.NoError(t, err)
+		times = append(times, stopped-stopping)
+	}
+	t.Logf("%-34s %.0f ms, where version takes %.0f ms", "the record of a shutdown", 1000*median(times), 1000*timeOf(t, g, "nodeboot version"))
 }

@@ -19,7 +19,7 @@ func documentsIn(in userdata.Input) ([]userdata.Document, diag.Report) {
 	}
 	problem := diag.Newf(diag.Invalid, "no-document", diag.In(in.Name), "there is no nodeboot document in this")
 	if userdata.IsForeign(in.Data) {
-		problem = problem.Fixf("A document is nodeboot's if it has \"apiVersion: %s\", or is a MIME part of type %s.", config.APIVersion, userdata.MediaType)
+		problem = problem.Fixf("A document is nodeboot's if it has \"apiVersion: %s\" at its top level, or is a MIME part of type %s.", config.APIVersion, userdata.MediaType)
 	} else {
 		problem = problem.Fixf("Start it with the lines \"apiVersion: %s\" and \"kind: %s\".", config.APIVersion, config.Kind)
 	}

@@ -29,7 +29,7 @@ func (s *survey) configureOrFallBack(ctx context.Context) {
 		if s.in.State.WasUndone(name, s.layers[name].docs) {
 			s.layers[name] = &layer{docs: s.lastGood(name)}
 			abandoned.Add(diag.Newf(diag.Failure, "undone", diag.In(name), "apply had to undo a change with this file in it, so what was there before is in use").
-				Fixf("Mend it, then run \"nodeboot apply\"."))
+				Fixf("Correct it, then run \"nodeboot apply\"."))
 		}
 	}
 	s.configure(ctx)

@@ -42,19 +42,23 @@ func (s *survey) fetchMetadata(ctx context.Context, from source.Options, patienc
 	ctx, cancel := context.WithTimeout(ctx, min(patience, 30*time.Second))
 	defer cancel()
 	fetched, err := source.Fetch(ctx, from)
-	if err != nil {
-		problem := problemOf(err)
-		if !slices.ContainsFunc(from.Metadata, func(name string) bool { return s.instance.Metadata[name] == "" }) {
-			problem.Severity = diag.Warning
+	answered := err == nil && (!fetched.Unconfirmed || s.instance.ID == "")
+	values, complete := map[string]string{}, true
+	for _, name := range from.Metadata {
+		if value := fetched.Metadata[name]; value != "" || answered {
+			values[name] = value
+		} else if earlier, known := s.instance.Metadata[name]; known {
+			values[name] = earlier
 		}
-		return diag.Report{problem}
+		complete = complete && values[name] != ""
 	}
-	if !fetched.Unconfirmed || s.instance.ID == "" {
-		s.instance.Metadata = map[string]string{}
-		for _, name := range from.Metadata {
-			s.instance.Metadata[name] = fetched.Metadata[name]
-		}
+	s.instance.Metadata, s.in.Machine.Metadata = values, values
+	if err == nil {
+		return nil
 	}
-	s.in.Machine.Metadata = s.instance.Metadata
-	return nil
+	problems := diag.Report{problemOf(err)}
+	if complete {
+		return problems.AtMost(diag.Warning)
+	}
+	return problems
 }

@@ -37,7 +37,7 @@ func onFailureKeys(d *config.Decoder) config.Keys {
 		if slices.Contains(choices, text) {
 			d.Set(f, keyOnFailure, config.Text(text))
 		} else {
-			f.Invalid("bad-value", fmt.Sprintf("%q is not a way to go on", text), "Write continue, taint or stop.")
+			f.Invalid("bad-value", fmt.Sprintf("%q is not a valid value", text), "Write continue, taint or stop.")
 		}
 	})
 	return config.Keys{keyOnFailure: d.Setting(keyOnFailure, choice).
@@ -101,5 +101,5 @@ func (o Outcome) HoldsKubeletBack() bool {
 
 func holdBack(failures diag.Report) diag.Problem {
 	return diag.Newf(diag.Failure, heldBack, diag.Place{}, "the kubelet is held back, as \"onFailure: stop\" asks: %s", failures[0].Cause()).
-		Fixf("Mend that, then run \"nodeboot apply\", or \"systemctl restart nodeboot\" for new user-data.")
+		Fixf("Correct that, then run \"nodeboot apply\", or \"systemctl restart nodeboot\" for new user-data.")
 }

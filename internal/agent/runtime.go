@@ -187,7 +187,7 @@ func (s *survey) withholdFromRuntime() {
 
 func withheldFromRuntime(s config.Setting, finding state.Finding) diag.Problem {
 	return diag.Newf(diag.Failure, "withheld", s.Origin, "%s is withheld, because containerd failed with it: %s", s.Name(), finding.Reason).
-		Fixf("Mend the setting or what it needs, or remove it. Then run \"nodeboot apply\".")
+		Fixf("Correct the setting or what it needs, or remove it. Then run \"nodeboot apply\".")
 }
 
 // hashOf goes by a value's fields, since its text may be masked.

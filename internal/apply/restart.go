@@ -155,7 +155,7 @@ func answers(ctx context.Context, url string) bool {
 
 func (r *run) exited(name, how, reason string) error {
 	problem := diag.Newf(diag.Failure, "service-failed", diag.Place{}, "%s %s", name, how).
-		Fixf("Mend the setting, then apply again. The whole log: journalctl -u %s", name)
+		Fixf("Correct the setting, then apply again. The whole log: journalctl -u %s", name)
 	if reason != "" {
 		problem.Message += ": " + kubelet.Redact(r.Plan.Delivery.Entries, reason)
 	}

@@ -26,6 +26,27 @@ type Item struct {
 // missingName is the item that says what could not be collected.
 const missingName = "missing.txt"
 
+// Gather runs a search for items, which a stuck mount may hold up. Without its scrubber, no item is safe to keep.
+func Gather(ctx context.Context, search func() ([]Item, *Scrubber)) ([]Item, *Scrubber) {
+	var (
+		items    []Item
+		scrubber *Scrubber
+		done     = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		items, scrubber = search()
+	}()
+	select {
+	case <-done:
+		return items, scrubber
+	case <-ctx.Done():
+		return []Item{{"the node's files", func(context.Context) (string, error) { return "", errLate }}}, &Scrubber{}
+	}
+}
+
+var errLate = errors.New("no answer in time")
+
 // Write collects the items side by side, and does not wait for one beyond the end of ctx. It returns what is missing.
 func Write(ctx context.Context, w io.Writer, items []Item, scrubber *Scrubber) (missing []string, _ error) {
 	type result struct {
@@ -49,7 +70,7 @@ func Write(ctx context.Context, w io.Writer, items []Item, scrubber *Scrubber) (
 		failed = cmp.Or(failed, err, written)
 	}
 	for i, item := range items {
-		got := result{err: errors.New("no answer in time")}
+		got := result{err: errLate}
 		select {
 		case got = <-results[i]:
 		case <-ctx.Done():

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"encoding/base64"
 	"iter"
 	"net/url"
 	"regexp"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/nodeboot/nodeboot/internal/secret"
 )
@@ -17,26 +20,37 @@ type Scrubber struct {
 	known []string // longest first
 }
 
+// name matches the end of a credential's name.
+const name = `(?:password|passwd|passphrase|_pass|token|secret|credential|header|authorization|key-data|(?:api|access|private|client|secret|certificate)[-_]?key|\bauth)`
+
 // patterns each capture a credential in their last group that matches.
 var patterns = sync.OnceValue(func() []*regexp.Regexp {
 	const (
-		name  = `(?:password|passwd|passphrase|token|secret|credential|header|authorization|key-data|(?:api|access|private|client)[-_]?key|\bauth)`
 		value = `(?:"((?:[^"\\\n]|\\.)+)"|'([^'\n]+)'|\\"([^"\\\n]+)|([^\s"'\\{}\[\],|>]\S*?)[,}\]"'\\]*(?:\s|$))`
+		proxy = `(?i)_proxy["']?[:=][ \t"']*(?:\w+://)?` // Go takes one with no scheme, too
 	)
 	return []*regexp.Regexp{
 		regexp.MustCompile(`(-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?)`),
 		regexp.MustCompile(`://([^\s/"']+)@`),
 		regexp.MustCompile(`://[^\s/"':]*:([^\s/"']+)@`),
-		regexp.MustCompile(`://[^\s"'?]+\?([^\s"'\\]+)`), // signed URLs keep their signature there
+		regexp.MustCompile(proxy + `([^\s"']+)@`),
+		regexp.MustCompile(proxy + `[^\s/"':]*:([^\s/"'][^\s"']*)@`),
+		regexp.MustCompile(`(?:'-t'|\b(?:k3s|rke2) [^\n]* -t)[ \t\\\n'"=]+([^\s"'\\]+)`), // their short flag for the token
+		regexp.MustCompile(`://[^\s"'?]+\?([^\s"'\\]+)`),                                 // signed URLs keep their signature there
 		regexp.MustCompile(`\b(?:Basic|Bearer) ([\w.~+/=-]{8,})`),
 		regexp.MustCompile(`\b([a-z0-9]{6}\.[a-z0-9]{16}|K10[0-9a-f]{16,}::[^\s"'\\]+|eyJ[\w-]+\.[\w-]+\.[\w-]+)\b`), // kubeadm's, Rancher's, and JWTs
 		regexp.MustCompile(`\bK10[0-9a-f]{16,}::\w+:([^\s"'\\]+)`),
-		regexp.MustCompile(`(?i)` + name + `(?:_access_key)?\\?["']?[ \t]*[:=][ \t]*` + value),
+		regexp.MustCompile(`(?i)` + name + `\\?["']?[ \t]*[:=][ \t]*` + value),
 		regexp.MustCompile(`(?i)--[\w-]*` + name + `[ \t\\\n'",]+([^\s"'\\,-][^\s"'\\]*)`),
 	}
 })
 
-// find yields where each credential stands. A switch and a path are none, whatever their name.
+// isPlain is true of a switch and a path, which are no credentials whatever their name.
+func isPlain(value string) bool {
+	return slices.Contains([]string{"true", "false", "null", "Webhook", secret.Masked}, value) || strings.HasPrefix(value, "/etc/") || strings.HasPrefix(value, "/var/")
+}
+
+// find yields where each credential stands.
 func find(pattern *regexp.Regexp, text string) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
@@ -44,9 +58,7 @@ func find(pattern *regexp.Regexp, text string) iter.Seq2[int, int] {
 				if group[0] < 0 {
 					continue
 				}
-				found := text[group[0]:group[1]]
-				isPlain := slices.Contains([]string{"true", "false", "null", "Webhook", secret.Masked}, found) || strings.HasPrefix(found, "/etc/") || strings.HasPrefix(found, "/var/")
-				if !isPlain && !yield(group[0], group[1]) {
+				if !isPlain(text[group[0]:group[1]]) && !yield(group[0], group[1]) {
 					return
 				}
 			}
@@ -60,6 +72,25 @@ func (s *Scrubber) Learn(text string) {
 		for start, end := range find(pattern, text) {
 			s.Hide(text[start:end])
 		}
+	}
+	var document yaml.Node
+	_ = yaml.Unmarshal([]byte(text), &document) // any other text has no nodes
+	s.learnValues(&document, regexp.MustCompile(`(?i)`+name+`$`))
+}
+
+// learnValues takes whole values from YAML or JSON, where one may have spaces or start on the next line.
+func (s *Scrubber) learnValues(node *yaml.Node, named *regexp.Regexp) {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 1 && named.MatchString(node.Content[i-1].Value) && !isPlain(child.Value) {
+			for line := range strings.Lines(child.Value) {
+				s.Hide(line)
+			}
+			if login, err := base64.StdEncoding.DecodeString(child.Value); err == nil && node.Content[i-1].Value == "auth" {
+				_, password, _ := strings.Cut(string(login), ":")
+				s.Hide(password)
+			}
+		}
+		s.learnValues(child, named)
 	}
 }
 

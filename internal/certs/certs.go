@@ -19,12 +19,12 @@ func Parse(text string) (certificates []*x509.Certificate, _ error) {
 	for _, block := range blocks {
 		certificate, err := x509.ParseCertificate(block.Bytes)
 		if err != nil || block.Type != "CERTIFICATE" {
-			return nil, errors.New("a block in it is no certificate")
+			return nil, errors.New("a block in it is not a certificate")
 		}
 		certificates = append(certificates, certificate)
 	}
 	if len(blocks) == 0 || len(blocks) != strings.Count(text, "-----BEGIN") {
-		return nil, errors.New("it is no certificate in PEM form, or is cut short")
+		return nil, errors.New("it is not a certificate in PEM form, or is cut short")
 	}
 	return certificates, nil
 }
@@ -44,7 +44,7 @@ func Key(text string) (string, error) {
 			return string(pem.EncodeToMemory(block)), nil
 		}
 	}
-	return "", errors.New("it is no private key in PEM form, or has a passphrase")
+	return "", errors.New("it is not a private key in PEM form, or has a passphrase")
 }
 
 // decode does not mind where the lines break, since YAML folds them unless the text follows a "|".

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
+	"os"
 	"strings"
 	"time"
 
@@ -14,7 +14,6 @@ import (
 	"github.com/nodeboot/nodeboot/internal/agent"
 	"github.com/nodeboot/nodeboot/internal/bundle"
 	"github.com/nodeboot/nodeboot/internal/diag"
-	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
 // bundleTime leaves a third of half a minute for scrubbing and writing.
@@ -35,12 +34,17 @@ recent logs. It works on a broken node, and lists what it could not collect in m
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withAgent(cmd, t, bundleTime, func(ctx context.Context, ag agent.Agent) error {
 				ag.Instance = true
-				items, scrubber := ag.Evidence(ctx)
+				items, scrubber := bundle.Gather(ctx, func() ([]bundle.Item, *bundle.Scrubber) {
+					items, scrubber := ag.Evidence(ctx)
+					return append(commandItems(t), items...), scrubber
+				})
 				var archive bytes.Buffer
-				missing, err := bundle.Write(ctx, &archive, append(commandItems(t), items...), scrubber)
-				name, _ := filepath.Abs(cmp.Or(output, time.Now().UTC().Format("nodeboot-20060102-150405.tar.gz")))
-				if err == nil {
-					err = rootfs.Host().WriteFile(name, archive.Bytes(), 0o600)
+				missing, err := bundle.Write(ctx, &archive, items, scrubber)
+				name := cmp.Or(output, time.Now().UTC().Format("nodeboot-20060102-150405.tar.gz"))
+				if err == nil && name == "-" {
+					_, err = a.out.Write(archive.Bytes())
+				} else if err == nil {
+					err = os.WriteFile(name, archive.Bytes(), 0o600)
 				}
 				if err != nil {
 					return a.fail(cmd.Name(), diag.Report{diag.From(err, diag.WriteFailed)})
@@ -48,13 +52,13 @@ recent logs. It works on a broken node, and lists what it could not collect in m
 				for _, what := range missing {
 					a.progress("could not collect %s", what)
 				}
-				a.printf("Wrote %s (%d KiB). Known credentials are hidden, but look through it before you share it.\n", name, (archive.Len()+1023)>>10)
+				a.progress("wrote %s (%d KiB); known credentials are hidden, but look through it before you share it", name, (archive.Len()+1023)>>10)
 				return nil
 			})
 		},
 	}
 	t.addFlags(cmd)
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write the archive to `FILE`, and not to one named after the time")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the archive to `FILE`, or with - to standard output, and not to one named after the time")
 	return cmd
 }
 

@@ -72,7 +72,7 @@ func deliver(ctx context.Context, p pod.Pod) error {
 		return err
 	}
 	if err := p.Applied(); err != nil {
-		return fmt.Errorf("%w\n  This pod will not try again. Roll out a mended configuration, or delete the pod", err)
+		return fmt.Errorf("%w\n  This pod will not try again. Roll out a corrected configuration, or delete the pod", err)
 	}
 	if p.WaitsForReboot(ctx) {
 		_, err = message.WriteString("waits for a reboot")

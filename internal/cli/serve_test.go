@@ -11,15 +11,18 @@ import (
 )
 
 // serveFiles answers any method with the file at that path, which is enough to play a metadata service.
-// While the directory has a file named "down", it answers 503. The script's commands trust its certificate.
+// While a file's directory, or the top one, has a file named "down", it answers 503. The script's commands trust its certificate.
 func serveFiles(ts *testscript.TestScript, _ bool, args []string) {
 	dir := ts.MkAbs(args[1])
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, err := os.Stat(filepath.Join(dir, "down")); err == nil {
-			w.WriteHeader(http.StatusServiceUnavailable)
-			return
+		file := filepath.Join(dir, r.URL.Path)
+		for _, dir := range []string{dir, filepath.Dir(file)} {
+			if _, err := os.Stat(filepath.Join(dir, "down")); err == nil {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
 		}
-		http.ServeFile(w, r, filepath.Join(dir, r.URL.Path))
+		http.ServeFile(w, r, file)
 	}))
 	if args[0] == "https" {
 		server.StartTLS()

@@ -42,10 +42,12 @@ type Input struct {
 	Settings config.Settings // checked; none in a revert
 	Wiring   layout.Wiring
 	State    state.State
-	Live     *host.Live  // nil for an image's tree, and before a kubelet's start
-	Logind   Logind      // nil for an image's tree
-	Run      host.Runner // nil for an image's tree
-	Self     string      // nodeboot's own path on the host
+	// Runtime reads containerd's baseline, once for all concerns.
+	Runtime func(*rootfs.Reader) host.Runtime
+	Live    *host.Live  // nil for an image's tree, and before a kubelet's start
+	Logind  Logind      // nil for an image's tree
+	Run     host.Runner // nil for an image's tree
+	Self    string      // nodeboot's own path on the host
 	// Machine is nil for an image, which must not take on the size or the identity of the machine that builds it.
 	Machine *Machine
 	Force   bool
@@ -61,6 +63,11 @@ type Machine struct {
 
 // NeedsMetadata is a setting's value that takes something from the cloud's metadata.
 type NeedsMetadata interface{ Metadata() []string }
+
+// GeneratedRuntime reads containerd's baseline as it will be once a generator has run.
+func (in Input) GeneratedRuntime(r *rootfs.Reader) host.Runtime {
+	return in.Wiring.Generated(in.Runtime(r))
+}
 
 // Reverting reports whether the plan is to leave nothing of nodeboot's, not even a default.
 func (in Input) Reverting() bool { return in.Scope == resource.Nothing }

@@ -79,7 +79,7 @@ func Choice(read func(Field, string), words ...string) Type {
 		if text = strings.ToLower(text); slices.Contains(words, text) {
 			read(f, text)
 		} else {
-			f.Invalid("bad-value", fmt.Sprintf("%q is none of the choices", text), "Write one of "+strings.Join(words, ", ")+".")
+			f.Invalid("bad-value", fmt.Sprintf("%q is not a valid value", text), "Write one of "+strings.Join(words, ", ")+".")
 		}
 	})
 }

@@ -131,16 +131,16 @@ func check(written, key Key, value Value, version int) *diag.Problem {
 	case key.isTable():
 		return invalid("is a table, and not a value", "Put its keys below the line [%s].", written)
 	case about.kind == "table" && key.In(Runtimes) && isSlipFor(names[len(names)-1], "SystemdCgroup", "BinaryName"):
-		return invalid("is no option of runc's", "Did you mean SystemdCgroup or BinaryName?")
+		return invalid("is not an option of runc", "Did you mean SystemdCgroup or BinaryName?")
 	case isKnown && !isOfKind(value.Data, about.kind):
 		return invalid("has the wrong type", "Give it %s.", map[string]string{
 			"bool": "true or false", "int": "a whole number", "string": "text in quotes", "list": "a list in brackets",
 		}[about.kind])
 	case !isKnown:
 		if meant, ok := probablyMeant(key); ok {
-			return invalid(fmt.Sprintf("is not read in version %d", max(version, 2)), "Did you mean %s?", meant.Spelt(version))
+			return invalid(fmt.Sprintf("is an unknown key in version %d of config.toml", max(version, 2)), "Did you mean %s?", meant.Spelt(version))
 		}
-		return new(diag.Newf(diag.Warning, "containerd-key", value.Place, "%s is no key that nodeboot knows, and is passed on as it is", written).
+		return new(diag.Newf(diag.Warning, "containerd-key", value.Place, "%s is not a key that nodeboot knows, and is passed on as it is", written).
 			Fixf("Check it against containerd's manual: containerd ignores a key that it does not know."))
 	}
 	return nil

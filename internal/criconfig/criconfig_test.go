@@ -71,7 +71,7 @@ func TestCheckHosts(t *testing.T) {
 	require.NoError(t, CheckHosts(ours.Hosts(), true))
 	require.NoError(t, CheckHosts("server = 'https://a.io'", false))
 	require.ErrorContains(t, CheckHosts("server = 'https://a.io'", true), "no [host] table")
-	require.ErrorContains(t, CheckHosts("[host.'https://m']\ncapabilities = ['fetch']", false), "no capability")
+	require.ErrorContains(t, CheckHosts("[host.'https://m']\ncapabilities = ['fetch']", false), "not a capability")
 	require.ErrorContains(t, CheckHosts("[host.https://m]", false), "does not parse")
 }
 

@@ -120,7 +120,7 @@ func CheckHosts(text string, needsHostTable bool) error {
 	for _, t := range append(slices.Collect(maps.Values(file.Host)), table{file.Capabilities}) {
 		for _, name := range t.Capabilities {
 			if !slices.Contains([]string{"pull", "resolve", "push", "referrers"}, strings.ToLower(name)) {
-				return fmt.Errorf("%q is no capability", name)
+				return fmt.Errorf("%q is not a capability", name)
 			}
 		}
 	}

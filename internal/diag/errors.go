@@ -14,7 +14,7 @@ func From(err error, id string) Problem {
 	if errors.Is(err, fs.ErrPermission) {
 		return Newf(Failure, "needs-root", Place{}, "%v", err).Fixf("Run this as root.")
 	}
-	return Newf(Failure, id, Place{}, "%v", err).Fixf("Mend that, then run this again.")
+	return Newf(Failure, id, Place{}, "%v", err).Fixf("Correct that, then run this again.")
 }
 
 // Is reports whether err is a problem with this id.
@@ -28,7 +28,7 @@ const Unreadable = "host-unreadable"
 
 // CannotRead is the problem of a failed read.
 func CannotRead(path string, err error) Problem {
-	problem := Newf(Failure, Unreadable, In(path), "cannot read: %v", Errno(err)).Fixf("Mend that path or its disk, then run this again.")
+	problem := Newf(Failure, Unreadable, In(path), "cannot read: %v", Errno(err)).Fixf("Repair that path or its disk, then run this again.")
 	if errors.Is(err, fs.ErrPermission) {
 		problem.ID, problem.Fix = "needs-root", "Run this as root."
 	}
@@ -49,7 +49,7 @@ func CannotWrite(path string, err error) Problem {
 	case errors.Is(err, fs.ErrPermission):
 		return problem.Fixf("Run this as root, and see that the file is not immutable (lsattr).")
 	default:
-		return problem.Fixf("Mend that path or its disk, then run this again.")
+		return problem.Fixf("Repair that path or its disk, then run this again.")
 	}
 }
 

@@ -51,7 +51,7 @@ func readContainerdFiles(r *rootfs.Reader, first string) (files []criconfig.File
 		file, err := criconfig.Parse(r.Text(queue[i]), diag.Place{Source: queue[i], Line: 1})
 		if cause, failed := errors.AsType[diag.Problem](err); failed {
 			r.Fail(diag.Newf(diag.Failure, diag.Unreadable, cause.Place, "cannot read the runtime's configuration: %s", cause.Message).
-				Fixf("Mend this file; the runtime would not start again with it."))
+				Fixf("Correct this file; the runtime would not start again with it."))
 		}
 		files = append(files, file)
 		for _, pattern := range file.Imports {

@@ -34,7 +34,7 @@ func ReadKubelet(r *rootfs.Reader, version kubelet.Version, args []kubelet.Arg) 
 		file, err := kubelet.ParseFile(path, data)
 		if err != nil && problem == nil {
 			problem = new(diag.Newf(diag.Failure, diag.Unreadable, diag.In(path), "cannot read the kubelet's configuration: %v", err).
-				Fixf("Mend this file; the kubelet cannot start with it either."))
+				Fixf("Correct this file; the kubelet cannot start with it either."))
 		}
 		return file
 	}

@@ -121,7 +121,7 @@ func (t Target) checkVersion(place diag.Place, name string, since, removed Versi
 	switch {
 	case removed != 0 && !t.Version.before(removed):
 		return diag.Report{diag.Newf(severity, "removed", place,
-			"%s was removed in %v, and is fatal to a kubelet from then on%s", name, removed, actual).Fixf("%s", instead)}
+			"%s was removed in %v, and a kubelet from then on exits with it%s", name, removed, actual).Fixf("%s", instead)}
 	case t.Version < since:
 		return diag.Report{diag.Newf(severity, "too-new", place, "%s needs kubelet %v or later%s", name, since, actual).
 			Fixf("Leave it out on older kubelets.")}

@@ -81,6 +81,17 @@ func (p Periods) Ordinary() time.Duration {
 	return period
 }
 
+// Later returns the longest period of the pods that are stopped after the ordinary ones.
+func (p Periods) Later() time.Duration {
+	longest := p.Critical
+	for _, group := range p.ByPriority {
+		if group.Priority > 0 {
+			longest = max(longest, group.Period)
+		}
+	}
+	return longest
+}
+
 // Periods returns those that the kubelet runs with.
 func (s Setup) Periods() Periods { return PeriodsOf(winners(s.Effective())) }
 

@@ -86,16 +86,36 @@ func (e Evidence) judge() Report {
 
 func (e Evidence) outcome(run containerd.Run) Outcome {
 	const bySIGKILL = 137
-	// After a hook that overruns, the kubelet still sends TERM, on which the container may well exit with 0.
-	// A critical pod's time starts later, and only the namespace hints at one.
-	hookOverran := run.Stop.HasHook && run.Namespace != "kube-system" && run.Finished.Sub(e.Times.Start) >= min(run.Stop.Period, e.Periods.Ordinary())
 	switch {
 	case !e.kubeletActed():
 		return Unseen
-	case run.Finished.IsZero(), run.ExitCode == bySIGKILL, hookOverran, !e.Times.End.IsZero() && run.Finished.After(e.Times.End):
+	case run.Finished.IsZero(), run.ExitCode == bySIGKILL, e.hookOverran(run), !e.Times.End.IsZero() && run.Finished.After(e.Times.End):
 		return Killed
 	}
 	return Stopped
+}
+
+// hookOverran goes by the time of the exit, since the kubelet still sends TERM after such a hook, and the container may exit with 0.
+// Nothing on the node has a pod's priority. So a pod is not blamed if it was in time for a later turn, which starts as another ends.
+func (e Evidence) hookOverran(run containerd.Run) bool {
+	const afterTERM = 3 * time.Second
+	ordinary, elapsed := e.Periods.Ordinary(), run.Finished.Sub(e.Times.Start)
+	if !run.Stop.HasHook || elapsed < min(run.Stop.Period, ordinary) {
+		return false
+	}
+	turn := e.Times.Start
+	if elapsed >= ordinary {
+		if elapsed < ordinary+afterTERM && run.Stop.Period >= ordinary && run.Namespace != "kube-system" {
+			return true
+		}
+		turn = turn.Add(ordinary)
+	}
+	for _, other := range e.Runs {
+		if other.Pod != run.Pod && other.Finished.After(turn) && other.Finished.Before(run.Finished) {
+			turn = other.Finished
+		}
+	}
+	return run.Finished.Sub(turn) >= min(run.Stop.Period, e.Periods.Later())
 }
 
 func seconds(d time.Duration) float64 { return d.Round(100 * time.Millisecond).Seconds() }

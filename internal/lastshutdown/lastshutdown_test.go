@@ -17,23 +17,31 @@ import (
 func TestJudge(t *testing.T) {
 	start := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	at := func(seconds time.Duration) time.Time { return start.Add(seconds * time.Second) }
-	hook := containerd.Stop{Period: 2 * time.Minute, HasHook: true}
+	hook, short := containerd.Stop{Period: 2 * time.Minute, HasHook: true}, containerd.Stop{Period: 5 * time.Second, HasHook: true}
 	for name, tt := range map[string]struct {
 		change  func(*Evidence)
 		verdict Verdict
 		outcome Outcome
 	}{
-		"in time":             {func(*Evidence) {}, Graceful, Stopped},
-		"still running":       {func(e *Evidence) { e.Runs[0].Finished = time.Time{} }, CutShort, Killed},
-		"SIGKILL":             {func(e *Evidence) { e.Runs[0].ExitCode = 137 }, CutShort, Killed},
-		"ended by systemd":    {func(e *Evidence) { e.Runs[0].Finished = at(36) }, CutShort, Killed},
-		"a hook that overran": {func(e *Evidence) { e.Runs[0].Stop, e.Runs[0].Finished = hook, at(31) }, CutShort, Killed},
-		"a critical pod":      {func(e *Evidence) { e.Runs[0] = containerd.Run{Namespace: "kube-system", Stop: hook, Finished: at(31)} }, Graceful, Stopped},
-		"logind gave up":      {func(e *Evidence) { e.Times.End = time.Time{} }, CutShort, Stopped},
-		"an earlier boot's":   {func(e *Evidence) { e.Booted = at(36) }, Bypassed, Unseen},
-		"a cancelled one's":   {func(e *Evidence) { e.Now = at(3600) }, Bypassed, Unseen},
-		"an old kubelet":      {func(e *Evidence) { e.Times, e.Version = Times{}, 23 }, Unknown, Unseen},
-		"silent containerd":   {func(e *Evidence) { e.RunsErr = errors.New("silent") }, Unknown, Stopped},
+		"in time":              {func(*Evidence) {}, Graceful, Stopped},
+		"still running":        {func(e *Evidence) { e.Runs[0].Finished = time.Time{} }, CutShort, Killed},
+		"SIGKILL":              {func(e *Evidence) { e.Runs[0].ExitCode = 137 }, CutShort, Killed},
+		"ended by systemd":     {func(e *Evidence) { e.Runs[0].Finished = at(36) }, CutShort, Killed},
+		"a hook that overran":  {func(e *Evidence) { e.Runs[0].Stop, e.Runs[0].Finished = hook, at(31) }, CutShort, Killed},
+		"a critical pod":       {func(e *Evidence) { e.Runs[0] = containerd.Run{Namespace: "kube-system", Stop: hook, Finished: at(31)} }, Graceful, Stopped},
+		"its own time ran out": {func(e *Evidence) { e.Runs[0].Stop = short }, CutShort, Killed},
+		"a later turn": {func(e *Evidence) {
+			e.Runs[0].Stop, e.Runs = short, append(e.Runs, containerd.Run{Namespace: "web", Pod: "web", Finished: at(3)})
+		}, Graceful, Stopped},
+		"a higher priority": {func(e *Evidence) {
+			e.Runs[0].Stop, e.Runs[0].Finished = hook, at(30)
+			e.Periods = kubelet.Periods{ByPriority: []kubelet.PriorityPeriod{{Period: 10 * time.Second}, {Priority: 1000, Period: 2 * time.Minute}}}
+		}, Graceful, Stopped},
+		"logind gave up":    {func(e *Evidence) { e.Times.End = time.Time{} }, CutShort, Stopped},
+		"an earlier boot's": {func(e *Evidence) { e.Booted = at(36) }, Bypassed, Unseen},
+		"a cancelled one's": {func(e *Evidence) { e.Now = at(3600) }, Bypassed, Unseen},
+		"an old kubelet":    {func(e *Evidence) { e.Times, e.Version = Times{}, 23 }, Unknown, Unseen},
+		"silent containerd": {func(e *Evidence) { e.RunsErr = errors.New("silent") }, Unknown, Stopped},
 	} {
 		e := Evidence{
 			Now: at(37), Booted: at(-600), Times: Times{start, at(35)}, Version: 34, Periods: kubelet.Periods{Total: 45 * time.Second, Critical: 15 * time.Second},

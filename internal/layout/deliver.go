@@ -133,7 +133,7 @@ func (d *Delivery) withhold(req Request) {
 		}
 		d.Findings[e.Key] = finding
 		d.Withheld.Add(diag.Newf(diag.Failure, "withheld", e.Place, "%s is withheld, because the kubelet exited with it: %s", e.Name(), finding.Reason).
-			Fixf("Mend the setting or what it needs, or remove it. Then run \"nodeboot apply\"."))
+			Fixf("Correct the setting or what it needs, or remove it. Then run \"nodeboot apply\"."))
 	}
 }
 

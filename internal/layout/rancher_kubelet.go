@@ -156,7 +156,14 @@ func (d rancher) readDropIns(r *rootfs.Reader, version kubelet.Version, options 
 	}
 	byName := map[string]kubelet.File{d.defaultsFile(): defaults}
 	for _, file := range k.DropIns {
-		byName[strings.TrimPrefix(file.Path, dir+"/")] = file
+		name := strings.TrimPrefix(file.Path, dir+"/")
+		if name == d.defaultsFile() { // it is from the last start, and node-taint may have changed since
+			isTaints := func(e kubelet.Entry) bool { return e.Key == "registerWithTaints" }
+			if file.Entries = slices.DeleteFunc(file.Entries, isTaints); slices.ContainsFunc(defaults.Entries, isTaints) {
+				file.Entries = append(file.Entries, defaults.Entries[slices.IndexFunc(defaults.Entries, isTaints)])
+			}
+		}
+		byName[name] = file
 	}
 	if copied.Main != nil {
 		byName["10-cli-config.conf"] = *copied.Main

@@ -48,9 +48,8 @@ type runtimeCarrier interface {
 	carry(r *rootfs.Reader, w Wiring, req RuntimeRequest) RuntimeDelivery
 }
 
-// ReadRuntime returns containerd's baseline, as it will be once a generator has run.
-func (w Wiring) ReadRuntime(r *rootfs.Reader) host.Runtime {
-	runtime := host.ReadRuntime(r, w.Where)
+// Generated returns containerd's baseline as it will be once a generator has run.
+func (w Wiring) Generated(runtime host.Runtime) host.Runtime {
 	if w.runtime != nil {
 		runtime.Config = w.runtime.generated().With(runtime.Config)
 	}

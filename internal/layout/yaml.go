@@ -48,5 +48,5 @@ func scalars(file string, node *yaml.Node) []kubelet.Text {
 
 func unreadable(file string, err error) *diag.Problem {
 	return new(diag.Newf(diag.Failure, diag.Unreadable, diag.In(file), "cannot read the kubelet's settings from this file: %v", err).
-		Fixf("Mend the file, then run this again."))
+		Fixf("Correct the file, then run this again."))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/resource"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
@@ -128,6 +129,7 @@ func (p *planner) ask() {
 		readers  = make([]*rootfs.Reader, len(in.Concerns))
 		planners = make([]concern.Planner, len(in.Concerns))
 	)
+	in.Runtime = rootfs.Once(func(r *rootfs.Reader) host.Runtime { return host.ReadRuntime(r, in.Wiring.Where) })
 	req.Scope, req.Live, req.Self, req.Incomplete = in.Scope, in.Live, in.Self, in.Incomplete
 	for i, c := range in.Concerns {
 		if readers[i] = in.Root.Reader(); slices.Contains(c.At, in.Scope) || !in.Scope.AtStart() {

@@ -41,6 +41,24 @@ func (r *Reader) Fail(problem diag.Problem) {
 	}
 }
 
+// Once returns a read that looks at the files only once. Each reader that it is given gets the same failure.
+func Once[T any](read func(*Reader) T) func(*Reader) T {
+	var (
+		first  *Reader
+		result T
+	)
+	return func(r *Reader) T {
+		if first == nil {
+			first = r.Root.Reader()
+			result = read(first)
+		}
+		for _, problem := range first.problems {
+			r.Fail(problem)
+		}
+		return result
+	}
+}
+
 // found reports whether an operation on name worked, and keeps any failure but a missing file.
 func (r *Reader) found(name string, err error) bool {
 	if err != nil && !IsMissing(err) {

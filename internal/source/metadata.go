@@ -118,12 +118,12 @@ func cloudInitMetadata(r *rootfs.Reader, names []string) (map[string]string, err
 	if err != nil {
 		return nil, err
 	}
-	common, own := inJSON(data, "v1"), inJSON(data, "ds", "meta_data")
+	common := inJSON(data, "v1")
 	switch {
 	case common("platform") == "ec2" && common("cloud_name") == "aws":
-		return ec2Metadata(own).values(names), nil
+		return ec2Metadata(inJSON(data, "ds", "meta-data")).values(names), nil
 	case common("platform") == "openstack", common("platform") == "configdrive":
-		return openStackValues(own, inJSON(data, "ds", "ec2_metadata")).values(names), nil
+		return openStackValues(inJSON(data, "ds", "meta_data"), inJSON(data, "ds", "ec2_metadata")).values(names), nil
 	}
 	return cloud(func(name string) string {
 		if key, ok := map[string]string{Zone: "availability_zone", Region: "region", InstanceID: "instance_id"}[name]; ok {

@@ -90,10 +90,14 @@ func (s service) fetch(ctx context.Context, o Options) (Result, error) {
 func (s service) askAny(ctx context.Context, o Options) (result Result, err error) {
 	httpClient := metadataClient()
 	defer httpClient.CloseIdleConnections()
+	values := map[string]string{} // of all attempts, so that one that fails costs no other
 	err = retry(ctx, o.progress, func() (first error) {
 		for _, endpoint := range s.endpoints() {
 			got, err := s.ask(client{ctx, httpClient, endpoint, http.Header{}, o.Metadata})
-			result = Result{InstanceID: cmp.Or(got.InstanceID, result.InstanceID), Data: got.Data, Metadata: got.Metadata}
+			for name, value := range got.Metadata {
+				values[name] = cmp.Or(value, values[name])
+			}
+			result = Result{InstanceID: cmp.Or(got.InstanceID, result.InstanceID), Data: got.Data}
 			if isFinal(err) {
 				return err
 			}
@@ -101,6 +105,9 @@ func (s service) askAny(ctx context.Context, o Options) (result Result, err erro
 		}
 		return first
 	})
+	if len(values) > 0 {
+		result.Metadata = values
+	}
 	return result, withFix(err, s.fix+" "+orChoose)
 }
 

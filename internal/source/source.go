@@ -127,7 +127,7 @@ func Fetch(ctx context.Context, o Options) (result Result, err error) {
 		problem.Message = fmt.Sprintf("cannot fetch metadata: %v", err)
 	}
 	fixable, _ := errors.AsType[fixableError](err)
-	return Result{Source: name, InstanceID: result.InstanceID}, problem.Fixf("%s", fixable.fix)
+	return Result{Source: name, InstanceID: result.InstanceID, Metadata: result.Metadata}, problem.Fixf("%s", fixable.fix)
 }
 
 // orChoose ends the fix for a source that may simply be the wrong one.

@@ -45,17 +45,20 @@ func (u Unit) Changing() bool {
 
 // Unit reads the state of a service. One that does not exist has the LoadState "not-found".
 func (b *Bus) Unit(ctx context.Context, name string) (Unit, error) {
-	var p properties
+	p := properties{}
 	err := b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
-		active, err := conn.GetUnitPropertyContext(ctx, name, "ActiveState")
-		switch {
-		case err != nil:
-		case active.Value.Value() == "inactive": // as at boot; the hundreds of properties of its process would say nothing
-			p, err = conn.GetUnitPropertiesContext(ctx, name)
-		default:
-			p, err = conn.GetAllPropertiesContext(ctx, name)
+		// A stopped unit, as at boot, has only these. All its properties take far longer, since some send systemd to the disk.
+		for _, property := range []string{"ActiveState", "LoadState", "DropInPaths", "NeedDaemonReload"} {
+			got, err := conn.GetUnitPropertyContext(ctx, name, property)
+			if err != nil {
+				return err
+			}
+			if p[property] = got.Value.Value(); p["ActiveState"] != "inactive" {
+				p, err = conn.GetAllPropertiesContext(ctx, name)
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return Unit{}, err

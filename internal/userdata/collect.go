@@ -59,7 +59,7 @@ func (c *collector) addPart(p part) {
 	body, err := decodeTransfer(p.header.transferEncoding(), p.body)
 	if err != nil {
 		c.report.Add(diag.Newf(diag.Invalid, "pack-damaged", p.place(), "it cannot be carried over, because %v", err).
-			Fixf("Mend or remove the part."))
+			Fixf("Correct or remove the part."))
 		return
 	}
 	if p.body, p.header.encoding = body, ""; p.header.isMultipart() {
@@ -96,7 +96,7 @@ func (c *collector) addMultipart(p part) {
 	})
 	if count == 0 {
 		c.report.Add(diag.Newf(diag.Invalid, "pack-damaged", p.place(), "it cannot be carried over, because it has no parts").
-			Fixf("Mend its boundary lines, or leave it out."))
+			Fixf("Correct its boundary lines, or leave it out."))
 	}
 }
 

@@ -69,7 +69,7 @@ func (s Subject) boot(facts concern.Subject) check.Result {
 	case unit.ActiveState == "activating":
 		return check.Is(check.Pending, "nodeboot.service is still running")
 	case thisBoot && len(s.Instance.LastBoot.Errors) > 0:
-		return check.Is(check.Fail, "%s", strings.Join(s.Instance.LastBoot.Errors, "\n")).Fixf("mend that, then: systemctl restart nodeboot")
+		return check.Is(check.Fail, "%s", strings.Join(s.Instance.LastBoot.Errors, "\n")).Fixf("correct that, then: systemctl restart nodeboot")
 	case thisBoot:
 		return check.Is(check.Pass, "boot got its input (source: %s) and applied it", s.Instance.LastBoot.Source)
 	case unit.Crashing():

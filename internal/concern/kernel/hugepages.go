@@ -35,7 +35,10 @@ func probePages(r *rootfs.Reader, in concern.Input, _ *concern.Requests) concern
 			want.Problems.Add(diag.Newf(diag.Failure, "no-huge-pages", s.Origin, "%s: this kernel has no %s", s.Key, param).Fixf("Remove the setting, or choose a size that this machine has."))
 			return false
 		}
-		atBoot += fmt.Sprintf("w %s - - - - %s\n", param, value)
+		// The file would take the memory of a smaller machine before boot could refuse.
+		if !strings.HasPrefix(param.Path(), poolDir) || !r.Exists(host.WantsDir+host.BootUnit) {
+			atBoot += fmt.Sprintf("w %s - - - - %s\n", param, value)
+		}
 		want.Values, want.Settings = append(want.Values, resource.Value{Param: param, Want: value}), append(want.Settings, s)
 		if now != value {
 			wrong = append(wrong, fmt.Sprintf("%s is %s, not %s", s.Key, now, value))
@@ -49,8 +52,7 @@ func probePages(r *rootfs.Reader, in concern.Input, _ *concern.Requests) concern
 	switch total := HugeBytes(in.Settings); {
 	case len(pools) == 0:
 	case in.Live == nil:
-		// An image's file would take the memory of a smaller machine before boot could refuse.
-		want.Settings = append(want.Settings, pools...)
+		want.Settings = append(want.Settings, pools...) // boot reserves them
 	case total > host.Memory(r, "MemTotal")/10*9:
 		want.Problems.Add(diag.Newf(diag.Failure, "too-many-pages", pools[0].Origin, "kernel.hugePages: %d MiB of huge pages would leave too little of this machine's %d MiB", total>>20, host.Memory(r, "MemTotal")>>20).
 			Fixf("Ask for at most nine tenths of the memory."))

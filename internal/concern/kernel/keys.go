@@ -88,6 +88,9 @@ func modules(d *config.Decoder) config.Type {
 	named.Read = func(f config.Field) {
 		i := len(d.Settings)
 		for read(f); i < len(d.Settings); i++ {
+			if s := d.Settings[i]; s.Value == nil && s.Exact {
+				f.Problems.Add(diag.Newf(diag.Note, "removes-module", s.Origin, "%s: null takes this module out; to load it with no options, write {}", s.Key))
+			}
 			d.Settings[i].Key = strings.ReplaceAll(d.Settings[i].Key, "-", "_") // they are one letter in a module's name
 		}
 	}
@@ -132,7 +135,7 @@ func readPages(size string, f config.Field) config.Value {
 	text, _ := f.Text()
 	count, err := strconv.ParseUint(text, 10, 24)
 	if !known {
-		f.Invalid("bad-value", "this is no size of a huge page", "Write 2Mi or 1Gi. arm64 also has 64Ki, 32Mi, 512Mi and 16Gi.")
+		f.Invalid("bad-value", "this is not the size of a huge page", "Write 2Mi or 1Gi. arm64 also has 64Ki, 32Mi, 512Mi and 16Gi.")
 	} else if err != nil {
 		f.Invalid("bad-value", "this is not a number of pages", "Write how many pages, not how much memory: 512 pages of 2Mi are 1Gi.")
 	}

@@ -29,7 +29,7 @@ var kernelDefaults = []struct {
 func checkKernelDefaults(c *concern.Checker) {
 	for _, needed := range kernelDefaults {
 		if value, s, ok := config.Get[config.Text](c.Settings, sysctls.Key(needed.name)); ok && value != needed.value {
-			c.Withhold(s.Key, diag.Newf(diag.Invalid, "sysctl-conflict", s.Origin, "%s: the kubelet sets this to %s at each start, or with protectKernelDefaults exits", s.Key, needed.value).
+			c.Withhold(s.Key, diag.Newf(diag.Invalid, "sysctl-conflict", s.Origin, "%s: the kubelet resets this to %s at each start, and with protectKernelDefaults it exits instead", s.Key, needed.value).
 				Fixf("Remove the sysctl: no other value can last on a node."))
 		}
 	}

@@ -45,7 +45,7 @@ func read(r *rootfs.Reader, in concern.Input, planned criconfig.Config) facts {
 	if in.Reverting() {
 		settings = r.Root.Reader() // a broken configuration must not stand in a revert's way
 	}
-	runtime := host.ReadRuntime(settings, in.Wiring.Where)
+	runtime := in.Runtime(settings)
 	if planned == nil {
 		planned = runtime.Config
 	}
@@ -75,7 +75,7 @@ func read(r *rootfs.Reader, in concern.Input, planned criconfig.Config) facts {
 		}
 		if _, needed := f.specs[f.spec]; needed && file.Exists && err != nil {
 			r.Fail(diag.Newf(diag.Failure, diag.Unreadable, diag.In(f.spec), "cannot read containerd's base runtime spec: %v", err).
-				Fixf("Mend the file; containerd would not start pods with it."))
+				Fixf("Correct the file; containerd would not start pods with it."))
 		}
 	}
 	if f.running() {

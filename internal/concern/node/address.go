@@ -19,7 +19,7 @@ func (d *decision) addAddress() {
 	case isGiven:
 		d.yields(s, given)
 	case d.Machine == nil:
-		d.want.Settings = append(d.want.Settings, s)
+		d.leaveToBoot(s)
 	default:
 		if value, found := d.findAddresses(s, wanted); found {
 			d.entries = append(d.entries, flagEntries("node-ip", value, s.Origin)...)
@@ -40,24 +40,28 @@ func (d *decision) findAddresses(s config.Setting, wanted selectors) (string, bo
 			return "", false
 		}
 	}
+	taken := 0 // the family of the other address
+	if len(wanted) == 2 {
+		taken = wanted[1].family()
+	}
 	for _, one := range wanted {
 		named, ok := d.resolve(s, one.text)
 		if !ok {
 			return "", false
 		}
 		address, _ := netip.ParseAddr(named)
-		matches := one.matches(local, address, found)
+		matches := one.matches(local, address, taken)
 		if d.Machine.Addresses == nil && address.IsValid() { // a tree has no interfaces to hold it against
 			matches = []netip.Addr{address}
 		}
 		if what := (selectors{one}).String(); len(matches) == 0 {
-			d.fail(s, "no-address", "Check it against \"ip address\". The kubelet's next start looks again.", "this machine has no address that fits: %s", what)
+			d.fail(s, "no-address", "Check it against \"ip address\". The kubelet's next start looks again.", "this machine has no address %s", what)
 			return "", false
 		} else if len(matches) > 1 {
 			d.fail(s, "ambiguous-address", "Name a narrower subnet.", "this machine has several addresses %s: %v", what, matches)
 			return "", false
 		}
-		found = append(found, matches[0])
+		found, taken = append(found, matches[0]), matches[0].BitLen()
 	}
 	if len(found) == 1 {
 		return found[0].String(), true
@@ -65,13 +69,13 @@ func (d *decision) findAddresses(s config.Setting, wanted selectors) (string, bo
 	return found[0].String() + "," + found[1].String(), true
 }
 
-// matches returns the best of the addresses that fit and are not of a family that is taken.
+// matches returns the best of the addresses that fit and are not of the family that is taken.
 // IPv4 is better than IPv6, and an address with a subnet is better than a lone one, which is usually a floating address.
-func (s selector) matches(local []host.Address, named netip.Addr, taken []netip.Addr) (best []netip.Addr) {
+func (s selector) matches(local []host.Address, named netip.Addr, taken int) (best []netip.Addr) {
 	bestRank := 0
 	for _, a := range local {
 		fits := a.Addr() == named || s.subnet.Contains(a.Addr()) || s.device != "" && a.Interface == s.device
-		if !fits || !a.Addr().IsGlobalUnicast() || len(taken) > 0 && taken[0].Is4() == a.Addr().Is4() || slices.Contains(best, a.Addr()) {
+		if !fits || !a.Addr().IsGlobalUnicast() || a.Addr().BitLen() == taken || slices.Contains(best, a.Addr()) {
 			continue
 		}
 		rank := 1

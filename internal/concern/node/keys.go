@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -46,6 +47,12 @@ type selector struct {
 	device string
 }
 
+// family returns the length in bits of the address that it picks, or 0 if only the machine can tell.
+func (s selector) family() int {
+	given, _ := netip.ParseAddr(s.given)
+	return cmp.Or(given.BitLen(), s.subnet.Addr().BitLen(), map[string]int{source.LocalIPv4: 32, source.LocalIPv6: 128}[s.from])
+}
+
 // selectors holds one, or two for a node with both families.
 type selectors []selector
 
@@ -78,7 +85,7 @@ func keys(d *config.Decoder) config.Keys {
 		if provider.given = id; strings.EqualFold(id, "auto") {
 			provider = text{from: source.ProviderID}
 		} else if !regexp.MustCompile(`^[\w.-]+://[!-~]+$`).MatchString(id) {
-			f.Invalid("bad-value", "this is no provider id", "Write auto, or the id as the cloud's controller has it, like openstack:///UUID.")
+			f.Invalid("bad-value", "this is not a provider id", "Write auto, or the id as the cloud's controller has it, like openstack:///UUID.")
 			return
 		}
 		d.Set(f, keyProvider, provider)
@@ -100,7 +107,7 @@ func fromType(into *string, names []string, tags bool) config.Type {
 	}
 	return config.Scalar(schema.Of("string").Matching("^("+pattern+")$"), func(f config.Field, name string) {
 		if *into = name; !regexp.MustCompile("^("+pattern+")$").MatchString(name) || strings.Trim(strings.TrimPrefix(name, source.TagPrefix), ".") == "" {
-			f.Invalid("bad-value", fmt.Sprintf("%q is nothing in the metadata", name), "Write one of "+strings.Join(names, ", ")+".")
+			f.Invalid("bad-value", fmt.Sprintf("%q is not a field of the metadata", name), "Write one of "+strings.Join(names, ", ")+".")
 		}
 	}).About("What to take from the cloud's metadata.")
 }
@@ -136,7 +143,7 @@ func readTaint(name string, f config.Field) config.Value {
 // refusal returns why a kubelet would exit on one item of a flag, or nil.
 func refusal(flag, item string) *diag.Problem {
 	if !regexp.MustCompile(`^[\w./-]+[=:][\w.:-]*$`).MatchString(item) || strings.Count(item, "=") > 1 {
-		return new(diag.Newf(diag.Invalid, "bad-label", diag.Place{}, "this is no valid label").
+		return new(diag.Newf(diag.Invalid, "bad-label", diag.Place{}, "this is not a valid label").
 			Fixf("A name and a value each have at most 63 letters, digits, dashes, underscores and dots."))
 	}
 	_, problems := kubelet.Target{Version: kubelet.Newest}.Check(flagEntries(flag, item, diag.Place{}))
@@ -166,7 +173,7 @@ func ipType(d *config.Decoder) config.Type {
 		"from":      fromType(&one.from, []string{source.LocalIPv4, source.LocalIPv6}, false),
 	}).Or(config.Scalar(schema.Of("string"), func(f config.Field, given string) {
 		if address, err := netip.ParseAddr(given); err != nil || !address.IsGlobalUnicast() {
-			f.Invalid("bad-value", fmt.Sprintf("%q is no address that a node can have", given), "Write an address, or a mapping such as {subnet: 10.0.0.0/16}.")
+			f.Invalid("bad-value", fmt.Sprintf("%q is not an address that a node can have", given), "Write an address, or a mapping such as {subnet: 10.0.0.0/16}.")
 		}
 		one.given = given
 	}))
@@ -181,8 +188,8 @@ func ipType(d *config.Decoder) config.Type {
 	return config.Type{Schema: either.Schema, Read: func(f config.Field) {
 		switch {
 		case !f.Try(either.Read):
-		case len(all) == 0 || len(all) > 2:
-			f.Invalid("bad-value", "a node has one address, or one of each family", "List one or two.")
+		case len(all) == 0 || len(all) > 2, len(all) == 2 && all[0].family() != 0 && all[0].family() == all[1].family():
+			f.Invalid("bad-value", "a node has one address, or one of each family", "List one address, or one for IPv4 and one for IPv6.")
 		default:
 			d.Set(f, keyIP, all)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/concern/kubeletconfig"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/resource"
@@ -33,7 +34,7 @@ type decision struct {
 
 func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Planner {
 	d, settings := decision{Input: in, r: r, entries: req.Kubelet}, in.Settings.Under("node.")
-	if len(settings) > 0 {
+	if d.warnOfExcess(); len(settings) > 0 {
 		d.addLabels()
 		d.addTaints()
 		d.addAddress()
@@ -67,17 +68,24 @@ func (d *decision) explain(s config.Setting, value string) {
 	d.want.Settings = append(d.want.Settings, s)
 }
 
+// leaveToBoot lists a setting whose value an image cannot have.
+func (d *decision) leaveToBoot(s config.Setting) {
+	d.want.Settings, d.want.Summary = append(d.want.Settings, s), append(d.want.Summary, s.Key+" is worked out on each machine, as it boots")
+}
+
 // resolve returns false for a value that this machine lacks, and for any in an image.
 func (d *decision) resolve(s config.Setting, t text) (string, bool) {
 	if t.from == "" {
 		return t.given, true
 	}
 	if d.Machine == nil {
-		d.want.Settings = append(d.want.Settings, s)
+		d.leaveToBoot(s)
 		return "", false
 	}
 	value, asked := d.Machine.Metadata[t.from]
-	if !asked {
+	if !asked && d.Live != nil && !d.Live.Service(host.BootUnit).Loaded() {
+		d.fail(s, "no-metadata", "Install nodeboot's package, or write the value itself.", "only %s fetches metadata, and this node does not have it", host.BootUnit)
+	} else if !asked {
 		d.unasked = append(d.unasked, s.Key)
 		d.want.Problems.Add(diag.Newf(diag.Warning, "no-metadata", s.Origin, "%s is left out until boot has fetched %s", s.Key, t.from).
 			Fixf("Once this is applied, run: systemctl restart nodeboot"))
@@ -121,7 +129,7 @@ func (d *decision) addLabels() {
 		case slices.ContainsFunc(theirs, func(label string) bool { return strings.HasPrefix(label, name+"=") }):
 			d.yields(s, given)
 		case refusal("node-labels", name+"="+value) != nil:
-			d.fail(s, "bad-label", "A value has at most 63 letters, digits, dashes, underscores and dots.", "the metadata's %s is no valid value of a label", s.Value.(text).from)
+			d.fail(s, "bad-label", "A value has at most 63 letters, digits, dashes, underscores and dots.", "the metadata's %s is not a valid value of a label", s.Value.(text).from)
 		default:
 			ours = append(ours, name+"="+value)
 			d.explain(s, value)

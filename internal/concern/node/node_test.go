@@ -50,6 +50,7 @@ func TestAddresses(t *testing.T) {
 		"10.0.0.200":           {{text: text{given: "10.0.0.200"}}},
 		"10.0.0.5,2001:db8::5": {{device: "eth0"}, {device: "eth0"}},
 		"2001:db8::5,10.1.0.5": {subnet("2001:db8::/32"), {device: "eth1"}},
+		"2001:db8::5,10.0.0.5": {{device: "eth0"}, subnet("10.0.0.0/16")},
 		"ambiguous-address":    {subnet("10.0.0.0/8")},
 		"no-address":           {{text: text{given: "10.9.9.9"}}},
 	} {

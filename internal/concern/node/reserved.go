@@ -6,10 +6,12 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/concern/kernel"
 	"github.com/nodeboot/nodeboot/internal/config"
+	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/kubelet"
 )
@@ -98,11 +100,12 @@ func (d *decision) addReserved() {
 	if !ok {
 		return
 	}
-	d.want.Settings = append(d.want.Settings, s)
 	m, known := d.size()
 	if !known {
+		d.leaveToBoot(s)
 		return
 	}
+	d.want.Settings = append(d.want.Settings, s)
 	cpu, memory := m.reserve(formula)
 	values := map[string]string{"cpu": fmt.Sprintf("%dm", cpu.value), "memory": fmt.Sprintf("%dMi", memory.value)}
 	sums := map[string]string{"cpu": cpu.sum, "memory": memory.sum}
@@ -122,29 +125,44 @@ func (d *decision) addReserved() {
 		d.entries = append(d.entries, entry)
 		explained = append(explained, config.Setting{Key: keyReserved + "." + name, Value: config.Text(values[name] + " = " + sums[name]), Origin: s.Origin})
 	}
-	if d.leavesNothing(s, m) {
+	if excess := d.excess(m); excess != "" {
 		d.entries = before
+		d.fail(s, "nothing-allocatable", "Use a larger machine, a lower maxPods, or kubelet.config.kubeReserved.", "%s", excess)
 	} else {
 		d.want.Settings = append(d.want.Settings, explained...)
 	}
 }
 
-func (d *decision) leavesNothing(s config.Setting, m machine) bool {
-	sum := func(keys ...string) (thousandths int64) {
-		for _, key := range keys {
-			thousandths += d.inEffect(key).Value.Thousandths()
-		}
-		return thousandths
+// warnOfExcess names a document's own reservation if it leaves nothing to allocate.
+func (d *decision) warnOfExcess() {
+	i := slices.IndexFunc(d.entries, func(e kubelet.Entry) bool {
+		return strings.HasPrefix(e.Key, "kubeReserved.") || strings.HasPrefix(e.Key, "systemReserved.")
+	})
+	if i < 0 {
+		return
 	}
-	const fix = "Use a larger machine, a lower maxPods, or kubelet.config.kubeReserved."
-	threshold := cmp.Or(sum("evictionHard.memory.available")/1000, 100<<20)
-	if keptMi := (sum("kubeReserved.memory", "systemReserved.memory")/1000 + threshold + kernel.HugeBytes(d.Settings)) >> 20; keptMi >= m.memoryMi {
-		d.fail(s, "nothing-allocatable", fix, "reservations, huge pages and the eviction threshold would take %dMi of this machine's %dMi", keptMi, m.memoryMi)
-		return true
+	if m, known := d.size(); known && d.excess(m) != "" {
+		d.want.Problems.Add(diag.Newf(diag.Warning, "nothing-allocatable", d.entries[i].Place, "%s: %s", d.entries[i].Name(), d.excess(m)).
+			Fixf("Reserve less. The kubelet exits if it is to keep more than the machine has."))
 	}
-	if kept := sum("kubeReserved.cpu", "systemReserved.cpu"); kept >= 1000*m.cpus {
-		d.fail(s, "nothing-allocatable", fix, "reservations would take %dm of this machine's %d CPUs", kept, m.cpus)
-		return true
+}
+
+// excess says how the entries leave pods nothing of the machine, or returns "".
+func (d *decision) excess(m machine) string {
+	reserved := func(name string) (thousandths int64) {
+		return d.inEffect("kubeReserved."+name).Value.Thousandths() + d.inEffect("systemReserved."+name).Value.Thousandths()
 	}
-	return false
+	eviction := d.inEffect("evictionHard.memory.available").Value
+	threshold := cmp.Or(eviction.Thousandths()/1000, 100<<20)
+	if percent, isShare := strings.CutSuffix(eviction.String(), "%"); isShare {
+		share, _ := strconv.ParseFloat(percent, 64)
+		threshold = int64(share / 100 * float64(m.memoryMi<<20))
+	}
+	if keptMi := (reserved("memory")/1000 + threshold + kernel.HugeBytes(d.Settings)) >> 20; keptMi >= m.memoryMi {
+		return fmt.Sprintf("reservations, huge pages and the eviction threshold would take %dMi of this machine's %dMi", keptMi, m.memoryMi)
+	}
+	if kept := reserved("cpu"); kept >= 1000*m.cpus {
+		return fmt.Sprintf("reservations would take %dm of this machine's %d CPUs", kept, m.cpus)
+	}
+	return ""
 }

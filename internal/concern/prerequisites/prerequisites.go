@@ -65,7 +65,7 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 // matchDrivers gives each runtime the kubelet's cgroup driver. Where only the runtime's was chosen, the kubelet gets that.
 func matchDrivers(r *rootfs.Reader, in concern.Input, req *concern.Requests, origin diag.Place) (driver string) {
 	const field = "cgroupDriver"
-	runtime, fragment := in.Wiring.ReadRuntime(r).Config, runtimeconfig.Fragment(in.Settings)
+	runtime, fragment := in.GeneratedRuntime(r).Config, runtimeconfig.Fragment(in.Settings)
 	runtime = runtime.With(fragment)
 	switchOf := criconfig.SystemdCgroup(runtime.Default())
 	runtimes := map[bool]string{true: "systemd", false: "cgroupfs"}[runtime.Is(switchOf)]

@@ -68,7 +68,7 @@ func readNoProxy(d *config.Decoder, f config.Field) {
 		for _, host := range split(text) {
 			_, _, notRange := net.ParseCIDR(host)
 			if strings.Contains(host, "/") && notRange != nil || !regexp.MustCompile(`^(\*|(\*\.)?[\w.:/\[\]-]+)$`).MatchString(host) {
-				item.Invalid("bad-proxy", "this is no name, domain, address or range", "Write each like registry.example.com, .example.com or 10.0.0.0/8, with no scheme and no * inside.")
+				item.Invalid("bad-proxy", "this is not a name, domain, address or range", "Write each like registry.example.com, .example.com or 10.0.0.0/8, with no scheme and no * inside.")
 			} else {
 				hosts = append(hosts, host)
 			}

@@ -32,7 +32,7 @@ func (d *decision) check(s concern.Subject) check.Result {
 	}
 	config := d.planned
 	if config == nil {
-		config = d.Wiring.ReadRuntime(s.Reader).Config
+		config = d.GeneratedRuntime(s.Reader).Config
 	}
 	list := config.Text(criconfig.HostsDir)
 	if live, shown := cri.Setting("registry", "config_path"); shown {
@@ -57,7 +57,7 @@ func (d *decision) check(s concern.Subject) check.Result {
 				return check.Is(status, "containerd does not read %s: its config_path is %q", file, list).
 					Fixf("set registry.config_path to that one directory under containerd.config, or move the registry to containerd.registries")
 			case err != nil:
-				return check.Is(status, "containerd ignores %s and goes to the real registry, because %v", file, err).Fixf("mend that file")
+				return check.Is(status, "containerd ignores %s and goes to the real registry, because %v", file, err).Fixf("correct that file")
 			default:
 				count++
 			}

@@ -75,7 +75,7 @@ func (d *decision) viaFile(r *rootfs.Reader, file layout.RegistriesFile) {
 
 // viaHostsDir writes files that containerd reads at each pull. Only config_path and credentials need its configuration, and so a restart.
 func (d *decision) viaHostsDir(r *rootfs.Reader, req *concern.RuntimeRequest) {
-	runtime := d.Wiring.ReadRuntime(r)
+	runtime := d.GeneratedRuntime(r)
 	present, set := runtime.With(runtimeconfig.Fragment(d.Settings)), criconfig.Config{}
 	origin, dirs := d.settings[0].Origin, filepath.SplitList(present.Text(criconfig.HostsDir))
 	switch {

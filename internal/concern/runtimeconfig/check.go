@@ -40,7 +40,7 @@ func (d *decision) check(s concern.Subject, delivery layout.Delivery) check.Resu
 		return check.Is(check.Skip, "containerd has no CRI plugin, and no kubelet needs one")
 	case cri.Fault != "":
 		return check.Is(check.Warn, "containerd runs without its CRI plugin, so no kubelet can use it: %s", kubelet.Redact(nil, cri.Fault)).
-			Fixf("mend its config.toml; where the plugin is only disabled, set prerequisites: true")
+			Fixf("correct its config.toml; where the plugin is only disabled, set prerequisites: true")
 	default:
 		return d.compare(cri, delivery)
 	}

@@ -41,7 +41,7 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	// A unit that names the merged copy needs one, even with no setting left.
 	keepsCopy := in.Scope == resource.RuntimeStart && strings.Contains(r.Text(host.UnitDropIn(in.Wiring.RuntimeUnit)), layout.RuntimeCopy)
 	if in.Wiring.RuntimeObstacle == nil && (len(settings) > 0 || req.Runtime.CRI || keepsCopy) {
-		d.host = in.Wiring.ReadRuntime(r)
+		d.host = in.GeneratedRuntime(r)
 		d.choose(r, req.Runtime, keepsCopy)
 	}
 	d.host.Unit.Name = in.Wiring.RuntimeUnit
@@ -161,7 +161,7 @@ func (d *decision) refuseStranding(r *rootfs.Reader) {
 	if file.Version == 0 && d.planned == nil {
 		return
 	}
-	own := d.Wiring.ReadRuntime(r.Root.Reader()).Config
+	own := d.GeneratedRuntime(r.Root.Reader()).Config
 	now, next := own, own
 	if file.Version != 0 {
 		now = criconfig.Load([]criconfig.File{file}, func() bool { return true }).Config

@@ -55,7 +55,7 @@ func (d *decision) addRuntimes(r *rootfs.Reader, baseline criconfig.Config) {
 	known := baseline.With(d.ours).Names(criconfig.Runtimes)
 	if name := d.ours.Text(criconfig.DefaultRuntime); name != "" && !slices.Contains(known, name) && (name != criconfig.Runc || len(known) > 0) {
 		d.want.Problems.Add(diag.Newf(diag.Failure, "unknown-runtime", d.ours[criconfig.DefaultRuntime].Place, "the default runtime cannot be %s, since containerd has no such runtime here", name).
-			Fixf("Add it under containerd.runtimes."))
+			Fixf("Name a runtime that is installed, and that the host or containerd.runtimes defines."))
 		delete(d.ours, criconfig.DefaultRuntime)
 	}
 }

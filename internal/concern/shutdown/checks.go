@@ -148,7 +148,7 @@ func (d *decision) checkWindow(s concern.Subject) check.Result {
 	both := fmt.Sprintf("%s %s, and the periods take up to %s", window.who, delay(window.waits), delay(d.periods.Need()))
 	switch {
 	case !known:
-		return check.Is(check.Skip, "this is no cloud whose wait nodeboot knows")
+		return check.Is(check.Skip, "this is not a cloud whose wait nodeboot knows")
 	case d.periods.Need() > window.waits:
 		return check.Is(check.Warn, "%s", both).Fixf("%s", window.fix)
 	}
