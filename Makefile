@@ -45,7 +45,7 @@ e2e-all: ## the slow scenarios too
 bench: build ## the figures in docs/performance.md; needs what e2e needs
 	CGO_ENABLED=0 $(GO) test -run '^$$' -bench . ./internal/containerd
 	CGO_ENABLED=0 $(GO) test -bench . -benchtime 200x ./e2e/bench
-	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -timeout 30m -v ./e2e/bench
+	CGO_ENABLED=0 $(GO) test -tags bench -count=1 -timeout 45m -v ./e2e/bench
 
 # Left to itself, the fuzzer spends most of its time making each new input smaller.
 fuzz: ## each fuzz target in turn; an input that fails is kept under the package's testdata/fuzz

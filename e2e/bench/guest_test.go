@@ -24,27 +24,43 @@ printf '[Login]\nInhibitDelayMaxSec=45\n' >/etc/systemd/logind.conf.d/00-shell.c
 systemctl daemon-reload
 systemctl kill --signal=HUP systemd-logind`
 
-// nodeDocument makes a node of a stock machine, and nodeScript does the same in the usual way.
+// nodeDocument is the one with which a stock machine joins in e2e/cluster, and nodeScript does the same in the usual way.
 const (
 	nodeDocument = `prerequisites: true
-kernel: {modules: [ip_vs], transparentHugePages: never}
-node: {labels: {pool: db}, taints: {dedicated: "db:NoSchedule"}, ip: {interface: lo}, reserved: eks}`
+kernel:
+  modules: {ip_vs: {}, nf_conntrack: {hashsize: 32768}}
+  transparentHugePages: never
+  hugePages: {2Mi: 16}
+sysctls: {net.ipv4.vs.conntrack: 1}
+containerd: {sandboxImage: mirror.corp/pause:3.10}
+node:
+  labels: {pool: db, topology.kubernetes.io/zone: {from: zone}, team: {from: "tag:Team"}}
+  taints: {dedicated: "db:NoSchedule"}
+  ip: {interface: lo}
+  providerID: auto
+  reserved: eks
+kubelet: {config: {maxPods: 58}}`
 
-	nodeScript = `printf 'overlay\nbr_netfilter\nip_vs\n' >/etc/modules-load.d/k8s.conf
-modprobe overlay; modprobe br_netfilter; modprobe ip_vs
-printf 'net.ipv4.ip_forward=1\nnet.bridge.bridge-nf-call-iptables=1\nnet.bridge.bridge-nf-call-ip6tables=1\n' >/etc/sysctl.d/k8s.conf
+	nodeScript = `printf 'overlay\nbr_netfilter\nip_vs\nnf_conntrack\n' >/etc/modules-load.d/k8s.conf
+echo 'options nf_conntrack hashsize=32768' >/etc/modprobe.d/k8s.conf
+modprobe -a overlay br_netfilter ip_vs nf_conntrack
+printf '%s\n' net.ipv4.{ip_forward,vs.conntrack}=1 net.bridge.bridge-nf-call-ip{,6}tables=1 vm.nr_hugepages=16 >/etc/sysctl.d/k8s.conf
 sysctl --system
 swapoff -a; sed -i '/ swap /s/^/#/' /etc/fstab
 echo never >/sys/kernel/mm/transparent_hugepage/enabled
-containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/' >/etc/containerd/config.toml
+containerd config default | sed 's/SystemdCgroup = false/SystemdCgroup = true/; s|sandbox_image = .*|sandbox_image = "mirror.corp/pause:3.10"|' >/etc/containerd/config.toml
+mount -o ro -L config-2 /mnt
+read -r id zone team < <(python3 -c 'import json; m = json.load(open("/mnt/openstack/latest/meta_data.json")); print(m["uuid"], m["availability_zone"], m["meta"]["Team"])')
+umount /mnt
 ip=$(ip -4 -o address show dev lo scope global | awk '{print $4}' | cut -d/ -f1)
-echo "KUBELET_EXTRA_ARGS=--node-ip=$ip --node-labels=pool=db --register-with-taints=dedicated=db:NoSchedule --kube-reserved=cpu=$((50 + 10 * $(nproc)))m,memory=1465Mi" >/etc/default/kubelet
+echo "KUBELET_EXTRA_ARGS=--node-ip=$ip --provider-id=openstack:///$id --node-labels=pool=db,topology.kubernetes.io/zone=$zone,team=$team" \
+	"--register-with-taints=dedicated=db:NoSchedule --max-pods=58 --kube-reserved=cpu=$((50 + 10 * $(nproc)))m,memory=893Mi" >/etc/default/kubelet
 ` + shellLines
 
 	// toStock takes back what either has done. nodeboot's cache goes too, so it has to ask the kubelet as well.
 	toStock = `nodeboot revert; rm -f /etc/systemd/*.d/00-shell.conf /etc/systemd/system/*.d/00-shell.conf /etc/*.d/k8s.conf /etc/default/kubelet
 echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml
-modprobe -r br_netfilter ip_vs; sysctl -w net.ipv4.ip_forward=0; echo always >/sys/kernel/mm/transparent_hugepage/enabled
+modprobe -r br_netfilter ip_vs; sysctl -w net.ipv4.ip_forward=0 vm.nr_hugepages=0; echo always >/sys/kernel/mm/transparent_hugepage/enabled
 swapon /swapfile; systemctl kill --signal=HUP systemd-logind`
 )
 
@@ -100,9 +116,12 @@ func TestInAGuest(t *testing.T) {
 
 func TestAWholeNode(t *testing.T) {
 	ca, _ := hosttest.Certificate(time.Now().AddDate(1, 0, 0))
-	g := guest.Boot(t, guest.Options{Files: guest.Files{
+	drive := guest.Drive{Label: "config-2", Files: map[string]string{
+		"openstack/latest/meta_data.json": `{"uuid": "first", "availability_zone": "nova-2", "meta": {"Team": "data"}}`,
+		"openstack/latest/user_data":      guest.Document(nodeDocument),
+	}}
+	g := guest.Boot(t, guest.Options{Drives: []guest.Drive{drive}, Files: guest.Files{
 		"/etc/ca-certificates.conf": guest.Text("mozilla/ISRG_Root_X1.crt\n"),
-		"/root/node.yaml":           guest.Text(guest.Document(nodeDocument)),
 		"/root/containerd.yaml": guest.Text(guest.Document(fmt.Sprintf(`trustedCAs: {corp: %q}
 proxy: {http: "http://proxy:3128", https: "http://proxy:3128", noProxy: [.corp]}
 containerd:
@@ -113,8 +132,8 @@ containerd:
   config: plugins."io.containerd.grpc.v1.cri".max_concurrent_downloads = 6`, ca))),
 	}})
 	g.Sh("systemctl stop kubelet containerd; ip address add 10.0.0.5/24 dev lo; dd if=/dev/zero of=/swapfile bs=1M count=16; chmod 600 /swapfile; mkswap /swapfile")
-	const boot = "nodeboot boot --source file:/root/node.yaml"
-	comparison{"a stock machine's first boot", boot, nodeScript, toStock, 5, 0.7}.run(t, g)
+	const boot = "nodeboot boot --source configdrive"
+	comparison{"a stock machine's first boot", boot, nodeScript, toStock, 7, 0.7}.run(t, g)
 
 	g.Sh(toStock)
 	reloads := g.DaemonReloads()
@@ -125,20 +144,22 @@ containerd:
 	comparison{"its later boots", boot, nodeScript, "", 7, 0.10}.run(t, g)
 
 	const with = "nodeboot boot --source file:/root/containerd.yaml"
-	g.Sh(toStock + "; swapoff -a; nodeboot boot --source none")
-	without := timeOf(t, g, "nodeboot boot --source none")
-	g.Sh(with)
-	ratio := timeOf(t, g, with) / without
-	t.Logf("%-34s ratio %.3f (against %.0f ms)", "a later boot with containerd's keys", ratio, 1000*without)
-	assert.LessOrEqual(t, ratio, 1.3)
+	g.Sh(toStock + "; swapoff -a")
+	var ratios []float64
+	for range 5 {
+		without := timeOf(t, g, "nodeboot boot --source none")
+		ratios = append(ratios, timeOf(t, g, with)/without)
+	}
+	t.Logf("%-34s ratio %.3f", "a later boot with containerd's keys", median(ratios))
+	assert.LessOrEqual(t, median(ratios), 1.3)
 	assert.Equal(t, "1", g.Sh("cd /sys/kernel/tracing; mountpoint -q . || mount -t tracefs none .; cd /sys/kernel/tracing; echo >trace; "+
 		"echo 1 >events/sched/sched_process_exec/enable; "+with+" >/dev/null 2>&1; echo 0 >events/sched/sched_process_exec/enable; grep -c filename= trace"), "programs that it starts, itself included")
 }
 
-// timeOf returns the median time of a command that changes nothing.
+// timeOf returns the median time of a command, once it has nothing left to change.
 func timeOf(t *testing.T, g *guest.Guest, command string) float64 {
 	var times []float64
-	g.WriteFile("/root/bench", "set -e; for i in $(seq 21); do sleep 0.3; start=$EPOCHREALTIME; "+command+" >/dev/null 2>&1; echo $start $EPOCHREALTIME; done")
+	g.WriteFile("/root/bench", "set -e; "+command+" >/dev/null 2>&1; for i in $(seq 7); do sleep 0.3; start=$EPOCHREALTIME; "+command+" >/dev/null 2>&1; echo $start $EPOCHREALTIME; done")
 	for line := range strings.Lines(g.Sh("bash /root/bench")) {
 		var start, end float64
 		_, err := fmt.Sscan(line, &start, &end)
