@@ -144,6 +144,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 			n.Units["docker.service"] = &systemd.Unit{PID: 9}
 		},
 		"would-not-start": func(n liveNode) { n.Write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--network-plugin=cni") },
+		"no-metadata":     func(n liveNode) { n.Write(agent.ConfDir+"/id.yaml", hosttest.Header+"node: {providerID: auto}") },
 		"locked": func(n liveNode) {
 			lock, err := n.Node.Root.TryLock()
 			require.NoError(n.t, err)

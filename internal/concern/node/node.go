@@ -83,13 +83,14 @@ func (d *decision) resolve(s config.Setting, t text) (string, bool) {
 		return "", false
 	}
 	value, asked := d.Machine.Metadata[t.from]
-	if !asked && d.Live != nil && !d.Live.Service(host.BootUnit).Loaded() {
+	switch {
+	case !asked && d.Live != nil && !d.Live.Service(host.BootUnit).Loaded():
 		d.fail(s, "no-metadata", "Install nodeboot's package, or write the value itself.", "only %s fetches metadata, and this node does not have it", host.BootUnit)
-	} else if !asked {
+	case !asked:
 		d.unasked = append(d.unasked, s.Key)
 		d.want.Problems.Add(diag.Newf(diag.Warning, "no-metadata", s.Origin, "%s is left out until boot has fetched %s", s.Key, t.from).
 			Fixf("Once this is applied, run: systemctl restart nodeboot"))
-	} else if value == "" {
+	case value == "":
 		d.fail(s, "no-metadata", "Remove the setting, or give the instance that value. EC2 shows tags only with InstanceMetadataTags.", "this instance's metadata has no %s", t.from)
 	}
 	return value, value != ""
