@@ -31,7 +31,7 @@ func TestJudge(t *testing.T) {
 		"a critical pod":       {func(e *Evidence) { e.Runs[0] = containerd.Run{Namespace: "kube-system", Stop: hook, Finished: at(31)} }, Graceful, Stopped},
 		"its own time ran out": {func(e *Evidence) { e.Runs[0].Stop = short }, CutShort, Killed},
 		"a later turn": {func(e *Evidence) {
-			e.Runs[0].Stop, e.Runs = short, append(e.Runs, containerd.Run{Namespace: "web", Pod: "web", Finished: at(3)})
+			e.Runs = []containerd.Run{{Namespace: "db", Stop: short, Finished: at(6)}, {Namespace: "web", Pod: "web", Finished: at(3)}}
 		}, Graceful, Stopped},
 		"a higher priority": {func(e *Evidence) {
 			e.Runs[0].Stop, e.Runs[0].Finished = hook, at(30)
