@@ -55,7 +55,7 @@ func ReadUnit(r *rootfs.Reader, name string) Unit { return ReadUnitFile(r, name,
 // ReadUnitFile reads a service as it would be with this unit file, which need not be installed yet.
 func ReadUnitFile(r *rootfs.Reader, name, file string) Unit {
 	u := Unit{Name: name, Path: file}
-	u.DropIns = slices.DeleteFunc(DropIns(r, dropInDirs(name)), func(file string) bool { return file == UnitDropIn(name) })
+	u.DropIns = slices.DeleteFunc(DropIns(r, dropInDirs(r, name)), func(file string) bool { return file == UnitDropIn(name) })
 	if u.Path != "" {
 		u.read(r, u.Path, Option{})
 	}
@@ -83,7 +83,7 @@ func UnitDirs() []string {
 
 // UnitPath returns the file that defines a unit, or "" if it is missing or masked.
 func UnitPath(r *rootfs.Reader, name string) string {
-	for _, dir := range UnitDirs() {
+	for _, dir := range r.Dirs(UnitDirs()) {
 		if file := path.Join(dir, name); r.Lstat(file) != nil {
 			if info := r.Stat(file); info != nil && info.Size() > 0 {
 				return file
@@ -96,13 +96,13 @@ func UnitPath(r *rootfs.Reader, name string) string {
 
 // IsInstalled reports whether there is a unit of that name, even a masked one.
 func IsInstalled(r *rootfs.Reader, name string) bool {
-	return slices.ContainsFunc(UnitDirs(), func(dir string) bool { return r.Lstat(path.Join(dir, name)) != nil })
+	return slices.ContainsFunc(r.Dirs(UnitDirs()), func(dir string) bool { return r.Lstat(path.Join(dir, name)) != nil })
 }
 
 // dropInDirs covers "a-b.service.d", then "a-.service.d", then "service.d".
-func dropInDirs(name string) []string {
+func dropInDirs(r *rootfs.Reader, name string) []string {
 	var dirs, forAll []string
-	for _, base := range UnitDirs() {
+	for _, base := range r.Dirs(UnitDirs()) {
 		dirs, forAll = append(dirs, path.Join(base, name+".d")), append(forAll, path.Join(base, "service.d"))
 		for i := len(name) - 1; i > 0; i-- {
 			if name[i] == '-' {

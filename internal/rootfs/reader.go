@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,6 +19,7 @@ import (
 type Reader struct {
 	Root     Root
 	problems diag.Report
+	dirs     map[string]bool // whether each is there
 }
 
 // Reader returns a Reader with no failure yet.
@@ -120,6 +122,19 @@ func (r *Reader) Lstat(name string) fs.FileInfo {
 
 // Exists reports whether name leads to something.
 func (r *Reader) Exists(name string) bool { return r.Stat(name) != nil }
+
+// Dirs returns those of a search path that exist. It looks for each only once, since most searches find nothing.
+func (r *Reader) Dirs(searchPath []string) []string {
+	if r.dirs == nil {
+		r.dirs = map[string]bool{}
+	}
+	return slices.DeleteFunc(slices.Clone(searchPath), func(dir string) bool {
+		if _, known := r.dirs[dir]; !known {
+			r.dirs[dir] = r.Exists(dir)
+		}
+		return !r.dirs[dir]
+	})
+}
 
 // Follow returns the path inside the tree that name's symlinks lead to.
 func (r *Reader) Follow(name string) string {

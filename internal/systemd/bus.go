@@ -2,12 +2,14 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"strconv"
+	"sync"
 	"time"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
@@ -89,6 +91,17 @@ func (b *Bus) call(ctx context.Context, timeout time.Duration, request func(cont
 	return err
 }
 
+// together makes calls at once, since most of each one's time is spent on its way through the bus. It returns the first one's error.
+func together(calls ...func() error) error {
+	var group sync.WaitGroup
+	errs := make([]error, len(calls))
+	for i, call := range calls {
+		group.Go(func() { errs[i] = call() })
+	}
+	group.Wait()
+	return cmp.Or(errs...)
+}
+
 // Manager is the state of systemd itself.
 type Manager struct {
 	Version  int
@@ -96,19 +109,20 @@ type Manager struct {
 }
 
 // Manager asks systemd about itself.
-func (b *Bus) Manager(ctx context.Context) (m Manager, err error) {
-	err = b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
-		version, err := conn.GetManagerPropertyContext(ctx, "Version")
-		if err != nil {
-			return err
+func (b *Bus) Manager(ctx context.Context) (Manager, error) {
+	var version, state string
+	err := b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
+		ask := func(property string, into *string) func() error {
+			return func() (err error) {
+				*into, err = conn.GetManagerPropertyContext(ctx, property)
+				return err
+			}
 		}
-		// Distributions decorate it: "252.39-1~deb12u1", "systemd 219", "v255".
-		m.Version, _ = strconv.Atoi(regexp.MustCompile(`\d+`).FindString(version))
-		state, err := conn.GetManagerPropertyContext(ctx, "SystemState")
-		m.Stopping = state == `"stopping"`
-		return err
+		return together(ask("Version", &version), ask("SystemState", &state))
 	})
-	return m, err
+	// Distributions decorate it: "252.39-1~deb12u1", "systemd 219", "v255".
+	number, _ := strconv.Atoi(regexp.MustCompile(`\d+`).FindString(version))
+	return Manager{number, state == `"stopping"`}, err
 }
 
 // Reload is daemon-reload. It returns when systemd has read every unit again.

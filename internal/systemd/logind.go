@@ -94,19 +94,18 @@ func (b *Bus) askLogind(ctx context.Context, flags dbus.Flags) (Logind, error) {
 		micros uint64
 		logind = b.system.Object(login1, login1Path)
 	)
-	// One by one, since GetAll would have logind look at firmware, docks and boot loaders too.
-	property := func(name string) *dbus.Call {
-		return logind.CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", flags, login1Manager, name)
+	// By name, since GetAll would have logind look at firmware, docks and boot loaders too.
+	ask := func(into any, method string, args ...any) func() error {
+		return func() error { return logind.CallWithContext(ctx, method, flags, args...).Store(into) }
 	}
-	if err := property("InhibitDelayMaxUSec").Store(&micros); err != nil {
-		return Logind{}, err
-	}
-	state.Delay = time.Duration(min(micros, math.MaxInt64/1000)) * time.Microsecond
-	err := errors.Join(
-		property("HandlePowerKey").Store(&state.PowerKey),
-		property("PreparingForShutdown").Store(&state.ShuttingDown),
-		logind.CallWithContext(ctx, login1Manager+".ListInhibitors", flags).Store(&state.Inhibitors),
+	const get = "org.freedesktop.DBus.Properties.Get"
+	err := together(
+		ask(&micros, get, login1Manager, "InhibitDelayMaxUSec"),
+		ask(&state.PowerKey, get, login1Manager, "HandlePowerKey"),
+		ask(&state.ShuttingDown, get, login1Manager, "PreparingForShutdown"),
+		ask(&state.Inhibitors, login1Manager+".ListInhibitors"),
 	)
+	state.Delay = time.Duration(min(micros, math.MaxInt64/1000)) * time.Microsecond
 	return state, err
 }
 

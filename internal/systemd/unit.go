@@ -45,23 +45,30 @@ func (u Unit) Changing() bool {
 
 // Unit reads the state of a service. One that does not exist has the LoadState "not-found".
 func (b *Bus) Unit(ctx context.Context, name string) (Unit, error) {
-	p := properties{}
+	var (
+		stopped = Unit{Name: name}
+		p       properties
+	)
 	err := b.call(ctx, callTimeout, func(ctx context.Context, conn *sd.Conn) error {
-		// A stopped unit, as at boot, has only these. All its properties take far longer, since some send systemd to the disk.
-		for _, property := range []string{"ActiveState", "LoadState", "DropInPaths", "NeedDaemonReload"} {
-			got, err := conn.GetUnitPropertyContext(ctx, name, property)
-			if err != nil {
-				return err
-			}
-			if p[property] = got.Value.Value(); p["ActiveState"] != "inactive" {
-				p, err = conn.GetAllPropertiesContext(ctx, name)
-				return err
+		ask := func(property string, into any) func() error {
+			return func() error {
+				got, err := conn.GetUnitPropertyContext(ctx, name, property)
+				if err != nil {
+					return err
+				}
+				return got.Value.Store(into)
 			}
 		}
-		return nil
+		// A stopped unit, as at boot, has only these. All its properties take far longer, since some send systemd to the disk.
+		err := together(ask("ActiveState", &stopped.ActiveState), ask("LoadState", &stopped.LoadState),
+			ask("DropInPaths", &stopped.DropIns), ask("NeedDaemonReload", &stopped.NeedsReload))
+		if err == nil && stopped.ActiveState != "inactive" {
+			p, err = conn.GetAllPropertiesContext(ctx, name)
+		}
+		return err
 	})
-	if err != nil {
-		return Unit{}, err
+	if err != nil || p == nil {
+		return stopped, err
 	}
 	u := Unit{
 		Name:           name,
