@@ -17,6 +17,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/hosttest"
 	"github.com/nodeboot/nodeboot/internal/layout"
 	"github.com/nodeboot/nodeboot/internal/state"
+	"github.com/nodeboot/nodeboot/internal/systemd"
 )
 
 const fatal = "kubelet: {args: ['--node-labels=pool=db'], config: {clusterDomain: " + hosttest.Poison + ", podPidsLimit: 9, containerLogMaxFiles: 7, maxPods: 58}}\n"
@@ -188,5 +189,39 @@ func TestAnUndoIsNotHeldBack(t *testing.T) {
 		n.Write(agent.ConfDir+"/b.yaml", hosttest.Header+poisoned)
 		require.True(t, n.try(agent.Request{}).RolledBack)
 		assert.False(t, n.Agent.Prestart(t.Context()).HoldsKubeletBack())
+	})
+}
+
+// A kubelet in a trial can look well for the seconds until it exits.
+func TestVerifyFailsDuringASearch(t *testing.T) {
+	onNode(t, nil, func(t *testing.T, n liveNode) {
+		n.apply(agent.Request{})
+		n.Write(state.TrialPath, "{}")
+		assert.Equal(t, check.Pass, n.check("files").Status, "a killed healer's trial does not count")
+
+		n.Units[agent.HealUnit] = &systemd.Unit{Name: agent.HealUnit, PID: 7, ActiveState: "active"}
+		got := n.check("files")
+		assert.Equal(t, check.Fail, got.Status)
+		assert.False(t, got.Final, "verify --wait waits for the finding")
+
+		require.NoError(t, n.Node.Root.Remove(state.TrialPath))
+		assert.Equal(t, check.Pass, n.check("files").Status, "a healer that only watches changes nothing")
+	})
+}
+
+func TestVerifySeesAFileThatIsWrittenWhileItLooks(t *testing.T) {
+	onNode(t, nil, func(t *testing.T, n liveNode) {
+		n.apply(agent.Request{})
+		n.restartKubelet()
+		require.Equal(t, check.Pass, n.check("kubelet.config").Status)
+
+		n.Agent.Root = n.Node.Root.Guarded(func(_, path string) error {
+			if !strings.HasSuffix(path, settingsFile) {
+				return nil
+			}
+			time.Sleep(time.Second)
+			return os.Chtimes(n.Dir+settingsFile, time.Now(), time.Now())
+		})
+		assert.Contains(t, n.check("kubelet.config").Message, "started before "+settingsFile)
 	})
 }

@@ -61,8 +61,9 @@ func (a Agent) subject(ctx context.Context) (verify.Subject, error) {
 	}
 	r := a.Root.Reader()
 	interrupted := r.Exists(state.JournalPath)
+	searching := s.in.Live != nil && r.Exists(state.TrialPath) && s.in.Live.Service(HealUnit).Running()
 	return verify.Subject{
 		Root: a.Root, Plan: s.plan(), Live: s.in.Live, Input: s.problems, Withheld: s.withheld, Instance: s.instance,
-		Touched: len(s.in.State.Files)+len(s.layers) > 0, Interrupted: interrupted,
+		Touched: len(s.in.State.Files)+len(s.layers) > 0, Interrupted: interrupted, Searching: searching,
 	}, r.Err()
 }

@@ -113,10 +113,10 @@ func silent(err error) error {
 		Fixf("Run this as root on a host that systemd has booted. For an image or a chroot, use --root.")
 }
 
-// Predates reports whether a service was started before a file was written.
+// Predates reports whether the service was started before a file was written, which may be since the service was probed.
 // A time in the future comes from another machine's clock, and no restart would get past it.
-func (l *Live) Predates(service Service, written time.Time) bool {
-	return written.After(service.Started) && !written.After(l.Now)
+func (s Service) Predates(written time.Time) bool {
+	return written.After(s.Started) && !written.After(time.Now())
 }
 
 // HoldsLock reports whether the kubelet of this unit, and not some program of that name, delays shutdown.

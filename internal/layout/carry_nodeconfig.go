@@ -103,7 +103,7 @@ func (c *nodeConfig) compare(d *Delivery, req Request) {
 	g := d.Generator
 	// nodeadm may have renewed its files, with a handover in or out, behind a service's back.
 	regenerated := func(service host.Service, concerns func(handover) bool) string {
-		if slices.ContainsFunc(c.earlier, concerns) && req.Live.Predates(service, g.Written) {
+		if slices.ContainsFunc(c.earlier, concerns) && service.Predates(g.Written) {
 			return "it was started before " + g.Name + " wrote its files"
 		}
 		return ""

@@ -57,7 +57,7 @@ func (c nodeConfigRuntime) carry(r *rootfs.Reader, w Wiring, req RuntimeRequest)
 	case req.Live == nil || !req.Live.Runtime.Running():
 	case d.Pending:
 		d.Problems.Add(c.nextBoot(file.Path, req.Scope))
-	case req.Live.Predates(req.Live.Runtime, c.Written):
+	case req.Live.Runtime.Predates(c.Written):
 		d.Outdated = map[string]string{w.RuntimeUnit: "it was started before " + c.Name + " wrote its files"}
 	}
 	return d

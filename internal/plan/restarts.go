@@ -72,7 +72,7 @@ func (p *planner) outdated(g *group, service host.Service) string {
 		return ""
 	}
 	for _, watch := range watches {
-		if watch.Path != "" && p.in.Live.Predates(service, p.look(watch.Path).Modified) {
+		if watch.Path != "" && service.Predates(p.look(watch.Path).Modified) {
 			return "it was started before " + watch.Path + " was written"
 		}
 	}

@@ -26,6 +26,7 @@ type Subject struct {
 	Instance    *state.Instance // nil if boot has never run
 	Touched     bool            // nodeboot has been applied here
 	Interrupted bool            // a journal is open
+	Searching   bool            // a healer is restarting the kubelet with other settings
 }
 
 // Run makes every check. On a tree, those that need a live host are skipped.
@@ -84,6 +85,11 @@ func (s Subject) boot(facts concern.Subject) check.Result {
 }
 
 func (s Subject) files(concern.Subject) check.Result {
+	// A kubelet in a trial can look well for the seconds until it exits.
+	if s.Searching {
+		return check.Is(check.Fail, "the kubelet kept exiting, and nodeboot is trying it without some of its settings").
+			Fixf("wait for the finding with: nodeboot verify --wait 5m")
+	}
 	if s.Interrupted {
 		return check.Is(check.Fail, "a change is under way, or was cut short (%s)", state.JournalPath).Fixf(check.RunApply)
 	}
