@@ -59,6 +59,7 @@ func hasConfigSuffix(name string) bool {
 // readFiles reads conf.d and local.yaml. The last good copies stand in for a directory that cannot be listed.
 func (s *survey) readFiles() {
 	r, names := s.Root.Reader(), []string{LocalFile}
+	r.FailIfDangling(ConfDir)
 	for _, e := range r.List(ConfDir) {
 		if hasConfigSuffix(e.Name()) && !e.IsDir() {
 			names = append(names, path.Join(ConfDir, e.Name()))
@@ -74,7 +75,11 @@ func (s *survey) readFiles() {
 	}
 	for _, name := range names {
 		r := s.Root.Reader()
-		if data, _ := r.Bytes(name); r.Err() != nil {
+		data, found := r.Bytes(name)
+		if !found {
+			r.FailIfDangling(name)
+		}
+		if r.Err() != nil {
 			s.layers[name] = &layer{problems: r.Problems()}
 		} else if !isBlank(data) {
 			docs, problems := documentsIn(userdata.Input{Name: name, Data: data})

@@ -136,6 +136,17 @@ func (r *Reader) Dirs(searchPath []string) []string {
 	})
 }
 
+// FailIfDangling keeps a failure where name is missing only because a link on the way to it leads nowhere, as one to
+// a volume that is not mounted does. A link to /dev/null is meant, even in a tree with no /dev.
+func (r *Reader) FailIfDangling(name string) {
+	for ; name != "/" && !r.Exists(name) && r.Err() == nil; name = filepath.Dir(name) {
+		if link := r.File(name); link.Exists && string(link.Content) != os.DevNull {
+			r.Fail(diag.Newf(diag.Failure, diag.Unreadable, diag.In(name), "cannot read: it is a link to %s, which is not there", link.Content).
+				Fixf("Mount or restore what it leads to, or remove the link."))
+		}
+	}
+}
+
 // Follow returns the path inside the tree that name's symlinks lead to.
 func (r *Reader) Follow(name string) string {
 	target, err := r.Root.follow(name)
