@@ -199,7 +199,11 @@ func (t Target) droppedThresholds(entries sorted) diag.Report {
 	if len(signals) == 0 {
 		return nil
 	}
+	otherWay := ", or set kubelet.config.evictionHard, which keeps the others"
+	if thresholds[0].fromFlag() { // which would win over that field
+		otherWay = ""
+	}
 	return diag.Report{diag.Newf(diag.Warning, "eviction-thresholds-off", given[i].Place,
 		"--eviction-hard turns off the thresholds that it leaves out: %s", strings.Join(signals, ", ")).
-		Fixf("Add %s, or set kubelet.config.evictionHard, which keeps the others.", strings.Join(restated, ","))}
+		Fixf("Add %s%s.", strings.Join(restated, ","), otherWay)}
 }

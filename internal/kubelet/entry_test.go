@@ -37,7 +37,7 @@ func TestSecret(t *testing.T) {
 	} {
 		assert.Equal(t, want, Entries(hostArgs(line))[0].Secret(), line)
 	}
-	for _, config := range []string{"registryToken: hunter2", "novel: {password: hunter2}", "cpuManagerPolicyOptions: {token: hunter2}"} {
+	for _, config := range []string{"registryToken: hunter2", "novel: {password: hunter2}", "novel: {apiKey: hunter2}", "cpuManagerPolicyOptions: {token: hunter2}"} {
 		assert.True(t, wanted(t, config, "")[0].Secret(), config)
 	}
 	assert.False(t, Entry{Key: "configMapAndSecretChangeDetectionStrategy", Value: `"Get"`}.Secret())

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/diag"
 )
@@ -69,4 +70,19 @@ func (st PolicyState) Check(content []byte) diag.Report {
 	return diag.Report{diag.Newf(diag.Failure, "policy-changed", cmp.Or(st.Policy.Place, diag.In(st.Path)),
 		"%s would be %v, but %s was written under %.20q, so the kubelet would exit", st.Policy.Name(), st.Policy.Value, st.Path, saved.PolicyName).
 		Fixf("Running pods keep what the old policy gave them. So drain the node, stop the kubelet, remove %s, apply this change, start the kubelet, and uncordon the node.", st.Path)}
+}
+
+// Policies returns the managers' policies among the entries, along with the reservations that a policy needs.
+func Policies(entries []Entry) map[string]string {
+	values := map[string]string{}
+	for _, e := range entries {
+		field, _, _ := strings.Cut(e.Key, ".")
+		if slices.Contains([]string{keyCPUPolicy, keyMemoryPolicy, "reservedSystemCPUs", "reservedMemory", "kubeReserved", "systemReserved"}, field) {
+			values[e.Key] = string(e.Value)
+		}
+	}
+	if values[keyCPUPolicy] == "" && values[keyMemoryPolicy] == "" {
+		return nil
+	}
+	return values
 }

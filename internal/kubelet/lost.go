@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,8 +20,8 @@ func (s Setup) lostItems(want sorted, after sorted) (problems diag.Report) {
 		if !found {
 			now = ours
 		}
-		// A taint with the same key is a change, and no loss.
-		name := func(item string) string { return item[:strings.IndexAny(item+"=", "=:")] }
+		// A taint with the same key and effect is a change, and no loss.
+		name := func(item string) string { return regexp.MustCompile(`=[^:]*`).ReplaceAllString(item, "") }
 		isKept := func(item string) bool {
 			return slices.ContainsFunc(now.Items(), func(other string) bool { return name(other) == name(item) })
 		}

@@ -99,6 +99,9 @@ func (d rancher) defaults(options rancherOptions) []string {
 	if d.hasServiceLB && !slices.Contains(options.list("disable"), "servicelb") {
 		flags = append(flags, "allowed-unsafe-sysctls=net.ipv4.ip_forward,net.ipv6.conf.all.forwarding")
 	}
+	if _, protects := options.isOn("protect-kernel-defaults"); protects {
+		flags = append(flags, "protect-kernel-defaults=true")
+	}
 	if taints := options.list("node-taint"); len(taints) > 0 {
 		flags = append(flags, "register-with-taints="+strings.Join(taints, ","))
 	}
@@ -114,7 +117,7 @@ func (d rancher) presets(options rancherOptions, early bool) []kubelet.Arg {
 			"container-runtime-endpoint", "pod-manifest-path", "resolv-conf", "tls-cert-file", "tls-private-key-file",
 		})
 	}
-	if _, protects := options.isOn("protect-kernel-defaults"); protects && early || strings.HasPrefix(options.last("profile"), "cis") {
+	if strings.HasPrefix(options.last("profile"), "cis") {
 		flags = append(flags, "protect-kernel-defaults=true")
 	}
 	return d.builtIn(flags)
@@ -152,15 +155,18 @@ func (d rancher) readDropIns(r *rootfs.Reader, version kubelet.Version, options 
 
 	defaults := kubelet.File{Entries: kubelet.Entries(d.builtIn(d.defaults(options)))}
 	for i := range defaults.Entries {
-		defaults.Entries[i].Arg = kubelet.Arg{}
+		defaults.Entries[i].Arg = kubelet.Arg{Preset: true} // a field, but still the program's own
 	}
 	byName := map[string]kubelet.File{d.defaultsFile(): defaults}
 	for _, file := range k.DropIns {
 		name := strings.TrimPrefix(file.Path, dir+"/")
-		if name == d.defaultsFile() { // it is from the last start, and node-taint may have changed since
-			isTaints := func(e kubelet.Entry) bool { return e.Key == "registerWithTaints" }
-			if file.Entries = slices.DeleteFunc(file.Entries, isTaints); slices.ContainsFunc(defaults.Entries, isTaints) {
-				file.Entries = append(file.Entries, defaults.Entries[slices.IndexFunc(defaults.Entries, isTaints)])
+		if name == d.defaultsFile() { // it is from the last start, and the options may have changed since
+			fromOption := func(e kubelet.Entry) bool { return e.Key == "registerWithTaints" || e.Key == "protectKernelDefaults" }
+			file.Entries = slices.DeleteFunc(file.Entries, fromOption)
+			for _, e := range defaults.Entries {
+				if fromOption(e) {
+					file.Entries = append(file.Entries, e)
+				}
 			}
 		}
 		byName[name] = file

@@ -10,7 +10,7 @@ import (
 // Masked stands in for a credential.
 const Masked = "(hidden)"
 
-var words = []string{"password", "passwd", "token", "secret", "header", "private key", "api_key", "auth =", "auth="}
+var words = []string{"password", "passwd", "token", "secret", "header", "private key", "api_key", "apikey", "api-key", "access_key", "accesskey", "auth =", "auth="}
 
 // InName reports whether a key, or text whose form is not known, speaks of a credential.
 func InName(text string) bool {

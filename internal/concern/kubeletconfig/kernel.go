@@ -38,9 +38,12 @@ func checkKernelDefaults(c *concern.Checker) {
 // protectKernel asks for the sysctls that protectKernelDefaults needs, also where a distribution's profile sets that.
 // It withholds nodeboot's own from a kubelet that is about to start on a kernel without them.
 func protectKernel(r *rootfs.Reader, in concern.Input, req *concern.Requests, entries []kubelet.Entry) ([]kubelet.Entry, diag.Report) {
-	presets := slices.DeleteFunc(slices.Clone(in.Wiring.Kubelet.Args), func(arg kubelet.Arg) bool { return !arg.Preset })
-	all := slices.Concat(entries, kubelet.Entries(presets))
-	i := slices.IndexFunc(all, func(e kubelet.Entry) bool { return e.Key == "protectKernelDefaults" && e.Value == "true" })
+	const key = "protectKernelDefaults"
+	all := entries
+	if theirs, _ := in.Wiring.Kubelet.Lookup(key); theirs.Arg.Preset {
+		all = append(slices.Clip(entries), theirs)
+	}
+	i := slices.IndexFunc(all, func(e kubelet.Entry) bool { return e.Key == key && e.Value == "true" })
 	if i < 0 || in.Reverting() {
 		return entries, nil
 	}

@@ -54,12 +54,13 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	entries := entriesOf(in.Settings)
 	req.Asked = req.Asked || len(entries) > 0
 	entries, problems := protectKernel(r, in, req, entries)
-	entries, fromFiles := checkFiles(r.Root, in, entries)
-	problems = slices.Concat(problems, fromFiles, WarnIfRegistered(r, in, entries))
+	entries, notes, fromPolicies := keepPolicies(r.Root, in, entries)
+	req.Follow = req.Follow || len(entries) > 0 // a policy may be kept that no document asks for
+	problems = slices.Concat(problems, checkFiles(r.Root, in, entries), fromPolicies, WarnIfRegistered(r, in, entries))
 	req.Kubelet = append(req.Kubelet, entries...)
 
 	return func(d layout.Delivery) (want concern.Want) {
-		want.Problems = problems
+		want.Problems, want.Notes = problems, notes
 		for _, s := range Explain(d, func(key string) bool { return !kubelet.IsPeriodKey(key) }) {
 			_, layered, _ := config.Get[Value](in.Settings, s.Key)
 			s.Shadows = slices.Concat(layered.Shadows, s.Shadows)
