@@ -87,8 +87,9 @@ func fetchCloudInit(r *rootfs.Reader) (result Result, err error) {
 	case run.fellBack:
 		// DataSourceNone can be given user-data in cloud-init's own configuration.
 		result.Data, err = filesIn(r.Root).optional(CloudInitCopy)
+		result.Unconfirmed = true // it is the image's, and must not take the place of an instance's own
 	}
-	result.Unconfirmed = result.InstanceID == "" && len(result.Data) == 0
+	result.Unconfirmed = result.Unconfirmed || result.InstanceID == "" && len(result.Data) == 0
 	return result, withFix(err, "See /var/log/cloud-init.log for the cause. "+orChoose)
 }
 

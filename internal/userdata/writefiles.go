@@ -20,7 +20,12 @@ type WrittenFile struct {
 type writeFile struct {
 	Path, Encoding string
 	Content        yaml.Node
-	Append, Defer  bool
+	Append, Defer  string
+}
+
+// isOn reads a switch as cloud-init does, quoted or not.
+func isOn(text string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(text))
 }
 
 // WrittenTo returns the files that the cloud-configs in some user-data would write to a directory, in name order.
@@ -28,7 +33,7 @@ func WrittenTo(dir string, in Input) (files []WrittenFile, problems diag.Report)
 	for _, p := range walkInput(in.Name, in.Data).leaves {
 		byPrefix := typeByPrefix(p.body)
 		isConfig := p.header.mediaType() == typeCloudConfig || byPrefix == typeCloudConfig || byPrefix == typeJinja && strings.Contains(p.body, "#cloud-config")
-		if !isConfig || !strings.Contains(p.body, dir) {
+		if !isConfig || !strings.Contains(p.body, path.Dir(dir)) {
 			continue
 		}
 		var config struct {
@@ -58,7 +63,7 @@ func WrittenTo(dir string, in Input) (files []WrittenFile, problems diag.Report)
 
 // read fills in the content, unless that is known only on the node.
 func (f *WrittenFile) read(entry writeFile, isTemplate bool) (problems diag.Report) {
-	if entry.Defer {
+	if isOn(entry.Defer) {
 		problems.Add(diag.Newf(diag.Warning, "write-files", f.Place, "with defer, cloud-init writes %s only after nodeboot has run", f.Path).Fixf("Remove defer."))
 	}
 	content, encoding := entry.Content.Value, strings.ToLower(entry.Encoding)
@@ -72,7 +77,7 @@ func (f *WrittenFile) read(entry writeFile, isTemplate bool) (problems diag.Repo
 	switch plain := content == entry.Content.Value; {
 	case err != nil:
 		problems.Add(diag.Newf(diag.Invalid, "write-files", f.Place, "the content of %s does not have its encoding: %v", f.Path, err).Fixf("Encode it again, or write it plainly."))
-	case entry.Append, entry.Content.IsZero(), plain && isTemplate && (strings.Contains(content, "{{") || strings.Contains(content, "{%")):
+	case isOn(entry.Append), entry.Content.IsZero(), plain && isTemplate && (strings.Contains(content, "{{") || strings.Contains(content, "{%")):
 		problems.Add(diag.Newf(diag.Note, "write-files", f.Place, "%s is not checked, since its content is known only on the node", f.Path))
 	case plain && entry.Content.Style&yaml.LiteralStyle != 0:
 		f.Input = Input{f.Place.Source, []byte(strings.Repeat("\n", entry.Content.Line) + content)}
