@@ -22,7 +22,7 @@ type target struct {
 	root    string
 	isTree  bool
 	version kubelet.Version
-	// previews allows a version on the live host, for a command that only looks.
+	// previews is for a command that only looks. It takes a version on the live host, and a signal simply ends it.
 	previews bool
 }
 
@@ -44,8 +44,12 @@ func (t *target) addFlags(cmd *cobra.Command) {
 
 // withAgent runs work on the target, within the timeout.
 func (a *app) withAgent(cmd *cobra.Command, t target, timeout time.Duration, work func(context.Context, agent.Agent) error) error {
-	ctx, stop := interruptible(cmd.Context())
-	defer stop()
+	ctx := cmd.Context()
+	if !t.previews {
+		var stop context.CancelFunc
+		ctx, stop = interruptible(ctx)
+		defer stop()
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ag := agent.Agent{Concerns: concerns.All(), Root: rootfs.Host(), Version: t.version, Progress: a.progress}
