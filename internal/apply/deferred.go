@@ -59,7 +59,7 @@ func (r *run) undoDeferred() error {
 	if err := r.tidy(r.txn.journal); err != nil {
 		return err
 	}
-	deferred.Units, deferred.Dirs = r.txn.journal.Units, r.txn.journal.Dirs
+	deferred.Units, deferred.Dirs = r.txn.journal.Units, slices.Sorted(slices.Values(slices.Concat(deferred.Dirs, r.txn.journal.Dirs)))
 	r.txn.journal = *deferred
 	if err := state.Save(r.Root, state.JournalPath, deferred); err != nil {
 		return err

@@ -102,7 +102,7 @@ func (t Target) close(ctx context.Context, journal state.Journal) error {
 		err = t.Root.Remove(state.JournalPath)
 	}
 	if err == nil {
-		_ = RemoveEmpty(t.Root, journal.Dirs) // no program minds an empty directory
+		_ = RemoveEmpty(t.Root, journal.Dirs) // only nodeboot's own are left
 	}
 	return err
 }

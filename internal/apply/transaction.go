@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -53,6 +54,8 @@ func (txn *transaction) add(r *rootfs.Reader, c plan.Change) {
 	if c.Op != plan.Remove {
 		entry.Wrote = state.Hash(c.Content)
 		txn.needDirs(r, c.Path)
+	} else if c.WithDir {
+		txn.journal.Vacated = append(txn.journal.Vacated, filepath.Dir(c.Path))
 	}
 	txn.files, txn.journal.Files = append(txn.files, c), append(txn.journal.Files, entry)
 }
@@ -143,7 +146,7 @@ func (txn *transaction) commit() error {
 
 // finish clears up after a change that is final.
 func (t Target) finish(journal state.Journal) error {
-	if err := t.tidy(journal); err != nil {
+	if err := cmp.Or(t.tidy(journal), RemoveEmpty(t.Root, journal.Vacated)); err != nil {
 		return err
 	}
 	return t.Root.Remove(state.DonePath)

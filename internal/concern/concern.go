@@ -30,6 +30,8 @@ type Concern struct {
 	// Owns lists the paths of its files and live values. One that ends in a slash stands for all below it,
 	// and one with no slash is a pattern for the names of files whose directory depends on the host.
 	Owns []string
+	// OwnsDirs has a directory that nodeboot made go with its last file, for a program to which an empty one means something.
+	OwnsDirs bool
 	// Directives lists how its lines in a unit's drop-in start.
 	Directives []string
 	// At has it planned before each start of those services too.

@@ -7,11 +7,23 @@ import (
 	"github.com/nodeboot/nodeboot/internal/check"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/diag"
+	"github.com/nodeboot/nodeboot/internal/layout"
 )
 
 // RuntimeRefusal returns the error of a setting of containerd's that could not reach this node's pods, if this is such a node.
 func (in Input) RuntimeRefusal(s config.Setting) diag.Report {
 	return refusal(s, in.Wiring.RuntimeObstacle)
+}
+
+// WarnIfOtherRuntime warns of settings of containerd's on a node whose kubelet does not use it.
+func WarnIfOtherRuntime(d layout.Delivery, settings config.Settings) (problems diag.Report) {
+	if runtime, isOther := d.OtherRuntime(d.Setup); isOther {
+		for _, s := range settings {
+			problems.Add(diag.Newf(diag.Warning, "other-runtime", s.Origin, "%s: the kubelet starts its pods through %s (%s), so no pod gets this setting of containerd's", s.Key, runtime.Text, runtime.Place).
+				Fixf("Set it in that runtime's own configuration."))
+		}
+	}
+	return problems
 }
 
 // ServicesRefusal is the same for a setting of both the runtime's and the kubelet's unit.

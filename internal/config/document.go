@@ -82,12 +82,25 @@ func (d *Decoder) Setting(key string, t Type) Type {
 // Named takes a mapping whose entries merge by name. The key of each is the mapping's own, a dot and the name.
 // A null removes one, and read returns the value of any other, or nil.
 func (d *Decoder) Named(value func() schema.Schema, read func(name string, f Field) Value) Type {
+	return d.NamedInPart(value, func(name string, f Field) (v Value) {
+		if !f.Try(func(f Field) { v = read(name, f) }) {
+			return nil
+		}
+		return v
+	})
+}
+
+// NamedInPart is Named for entries that can lose one key and keep the rest. After an error, read returns what is sound.
+func (d *Decoder) NamedInPart(value func() schema.Schema, read func(name string, f Field) Value) Type {
 	return d.Nullable(Type{Schema: func() schema.Schema { return schema.MapOf(value()) }, Read: func(section Field) {
 		for name, f := range section.Pairs() {
 			s := Setting{Key: section.Key + "." + name, Origin: f.Place, Exact: true}
-			if yamltree.IsNull(f.Node) && f.Value != "" || f.Try(func(f Field) { s.Value = read(name, f) }) && s.Value != nil {
-				d.Settings = append(d.Settings, s)
+			if !yamltree.IsNull(f.Node) || f.Value == "" {
+				if s.Value = read(name, f); s.Value == nil {
+					continue
+				}
 			}
+			d.Settings = append(d.Settings, s)
 		}
 	}})
 }

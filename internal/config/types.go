@@ -179,6 +179,8 @@ func (k Keys) read(f Field) {
 	for name, child := range f.Pairs() {
 		if t, ok := k[name]; ok {
 			t.Read(child)
+		} else if f.Style&yaml.FlowStyle != 0 && yamltree.IsNull(child.Node) && child.Value == "" { // it may be the rest of a password
+			f.Invalid("unknown-key", "a word in it is no key, and has no value", "Put quotes around a value that has a comma. The keys here are "+strings.Join(k.names(), ", ")+".")
 		} else {
 			child.Invalid("unknown-key", "unknown key", k.advice(f.Key, name, described()))
 		}

@@ -33,6 +33,11 @@ func syntaxProblem(doc userdata.Document, err error) diag.Problem {
 		message = m[2]
 	}
 	fix := "Check the indentation, quotes and brackets on this line and the ones near it."
+	// The message quotes the word, which may be a password.
+	if m := regexp.MustCompile(`^unknown anchor '(.*)' referenced`).FindStringSubmatch(message); m != nil {
+		before, _, _ := strings.Cut(doc.Text, "*"+m[1])
+		line, message, fix = strings.Count(before, "\n")+1, "a value starts with *, but no anchor has that name", "Put the value in quotes."
+	}
 	isJSON := strings.HasPrefix(doc.Text, "{")
 	for i, text := range strings.Split(doc.Text, "\n") {
 		// The parser stops right at a tab that it cannot take, but only some way past the other slips.

@@ -65,11 +65,9 @@ func matches(pattern, names []string) bool {
 	return slices.EqualFunc(pattern, names, func(want, got string) bool { return want == "*" || want == got })
 }
 
-// isSlipFor leaves out a difference in case, which containerd forgives.
 func isSlipFor(typed string, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		distance := levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name))
-		return distance == 1 || distance == 2
+		return typed != name && levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(name)) <= 2
 	})
 }
 
@@ -110,6 +108,9 @@ func (f File) Fragment() (Config, diag.Report) {
 			sound[key] = value
 		}
 	}
+	if disabled, ok := sound[DisabledPlugins]; ok {
+		sound[DisabledPlugins] = Value{listOf(longNames(sound.List(DisabledPlugins))), disabled.Place}
+	}
 	slices.SortStableFunc(problems, func(a, b diag.Problem) int { return a.Place.Line - b.Place.Line })
 	return sound, problems
 }
@@ -119,6 +120,12 @@ func check(written, key Key, value Value, version int) *diag.Problem {
 		return new(diag.Newf(diag.Invalid, "containerd-key", value.Place, "%s %s", written, cause).Fixf(fix, args...))
 	}
 	about, isKnown := key.lookUp()
+	// A runtime's options are its shim's to name, but none has the CRI plugin's own keys.
+	if _, name := key.Table(); about.kind == "table" && key.In(Runtimes) && strings.Contains(name, "_") {
+		meant, _ := probablyMeant(key)
+		_, meantName := meant.Table()
+		isKnown = meantName != name && meant != SandboxImage
+	}
 	switch names := key.Names(); {
 	case key.In(plugins) && !key.IsCRI():
 		if len(names) < 3 || !regexp.MustCompile(`^[a-z0-9.-]+\.v\d\.[\w.-]+$`).MatchString(names[1]) || regexp.MustCompile(`\bcri\b`).MatchString(names[1]) {
@@ -136,6 +143,8 @@ func check(written, key Key, value Value, version int) *diag.Problem {
 		return invalid("has the wrong type", "Give it %s.", map[string]string{
 			"bool": "true or false", "int": "a whole number", "string": "text in quotes", "list": "a list in brackets",
 		}[about.kind])
+	case key == DisabledPlugins && slices.ContainsFunc(Config{key: value}.List(key), func(name string) bool { return strings.Count(longName(name), ".") < 3 }):
+		return invalid("names a plugin in a way that containerd does not start with", "Write each whole name, as in \"io.containerd.snapshotter.v1.zfs\".")
 	case !isKnown:
 		if meant, ok := probablyMeant(key); ok {
 			return invalid(fmt.Sprintf("is an unknown key in version %d of config.toml", max(version, 2)), "Did you mean %s?", meant.Spelt(version))

@@ -35,7 +35,7 @@ func TestEveryVersionHoldsWhatItIsGiven(t *testing.T) {
 		for range 10 {
 			k := knownKeys()[random.IntN(len(knownKeys()))]
 			key, text := Key(strings.ReplaceAll(string(k.key), "*", texts[random.IntN(len(texts))])), texts[random.IntN(len(texts))]+"\n"
-			if value := map[string]any{"bool": false, "int": random.Int64(), "string": text, "list": []any{text}}[k.kind]; value != nil && !key.NeedsVersion2() {
+			if value := map[string]any{"bool": false, "int": random.Int64(), "string": text, "list": []any{"io.containerd.any.v1." + text}}[k.kind]; value != nil && !key.NeedsVersion2() {
 				given[key] = Value{Data: value}
 			}
 		}

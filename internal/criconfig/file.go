@@ -45,7 +45,7 @@ func Parse(text string, first diag.Place) (File, error) {
 			case name == "" || strings.ContainsFunc(name, unicode.IsControl), isTable && !flatten(key, inner):
 				return false
 			case !isTable:
-				f.written[key] = Value{data, diag.Place{Source: first.Source, Line: first.Line + lines.of(key)}}
+				f.written[key.usualCase()] = Value{data, diag.Place{Source: first.Source, Line: first.Line + lines.of(key)}}
 			}
 		}
 		return true
@@ -132,11 +132,7 @@ func Load(files []File, isVersion2 func() bool) Loaded {
 				l.Ignored = cmp.Or(l.Ignored, value.Place)
 			case (key.In(runtime) || key.In(images)) && isOld():
 			case key == DisabledPlugins || key == "required_plugins": // these lists only grow
-				names := l.List(key)
-				for _, name := range f.written.List(key) {
-					names = append(names, longName(name))
-				}
-				l.Config[key] = Value{listOf(names), value.Place}
+				l.Config[key] = Value{listOf(append(l.List(key), longNames(f.written.List(key))...)), value.Place}
 			default:
 				l.Config[key.canonical(version)] = value
 			}

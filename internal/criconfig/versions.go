@@ -88,6 +88,26 @@ func (k Key) Spelt(version int) Key {
 	return k
 }
 
+// usualCase spells one way the options of runc that every containerd takes in several.
+func (k Key) usualCase() Key {
+	table, name := k.Table()
+	if _, section := table.Table(); section == "options" {
+		for _, usual := range []string{"SystemdCgroup", "BinaryName"} {
+			if name == strings.ToLower(usual) || name == strings.ToUpper(usual) || name == strings.ToLower(usual[:1])+usual[1:] {
+				return table.At(usual)
+			}
+		}
+	}
+	return k
+}
+
+func longNames(names []string) (long []string) {
+	for _, name := range names {
+		long = append(long, longName(name))
+	}
+	return long
+}
+
 // longName returns the name that version 2 has for a plugin of version 1.
 func longName(short string) string {
 	for kind, names := range map[string]string{

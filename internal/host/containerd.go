@@ -34,7 +34,7 @@ func ReadRuntime(r *rootfs.Reader, where Where) Runtime {
 	config, program := where.RuntimeConfig, ""
 	if rt.RunsDirectly() {
 		program = rt.Command.Program()
-		config, rt.Socket = cmp.Or(rt.Command.flag("--config", "-c"), config), rt.Command.flag("--address", "-a")
+		config, rt.Socket = cmp.Or(rt.Command.flag("--config", "-config", "-c", "--c"), config), rt.Command.flag("--address", "-address", "-a")
 	}
 	rt.Major = sync.OnceValue(func() int { return containerd.Major(r.Root, cmp.Or(FindProgram(r.Root.Reader(), program), program)) })
 	rt.Loaded, rt.HasFile = criconfig.Load(readContainerdFiles(r, config), func() bool { return rt.Major() == 2 }), r.Exists(config)

@@ -96,17 +96,24 @@ func (w Wiring) Deliver(r *rootfs.Reader, req Request) Delivery {
 	}
 	if req.kubeletRuns() {
 		d.Argv = req.Live.Kubelet.Argv(r)
-		endpoint, _ := w.Kubelet.Lookup("containerRuntimeEndpoint")
-		d.RuntimeDown = IsContainerd(endpoint) && req.Live.Runtime.Loaded() && !req.Live.Runtime.Running()
+		_, other := w.OtherRuntime(w.Kubelet.Setup)
+		d.RuntimeDown = !other && req.Live.Runtime.Loaded() && !req.Live.Runtime.Running()
 	}
 	w.Carrier.carry(r, &d, req)
 	d.Files.Hold = d.Files.Hold || d.Kept && slices.ContainsFunc(w.Files(), r.Exists)
 	return d
 }
 
-// IsContainerd reports whether a kubelet's runtime endpoint, which may be unset or a distribution's choice, is containerd's.
-func IsContainerd(endpoint kubelet.Entry) bool {
-	return endpoint.Value.String() == "" || endpoint.Arg.Preset || strings.Contains(string(endpoint.Value), "containerd")
+// OtherRuntime returns what a kubelet starts its pods through, if that is not containerd.
+func (w Wiring) OtherRuntime(setup kubelet.Setup) (runtime kubelet.Text, isOther bool) {
+	const dockerUntil kubelet.Version = 23
+	endpoint, _ := setup.Lookup("containerRuntimeEndpoint")
+	kind, _ := setup.Lookup("--container-runtime")
+	if endpoint.Value.String() == "" && kind.Value.String() != "remote" && w.Reaches() && setup.Version <= dockerUntil && !setup.Pending && w.Kubelet.Awaits == "" {
+		return kubelet.Text{Text: "Docker", Place: cmp.Or(kind.Place, diag.In("its default"))}, true
+	}
+	return kubelet.Text{Text: endpoint.Shown(), Place: endpoint.Place},
+		endpoint.Value.String() != "" && !endpoint.Arg.Preset && !strings.Contains(string(endpoint.Value), "containerd")
 }
 
 // prestartLine lets the unit start even if nodeboot fails or is gone, unless a document has asked otherwise.

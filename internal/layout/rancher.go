@@ -121,8 +121,12 @@ func (d rancher) open(r *rootfs.Reader) Host {
 		}
 		w := d.wire(r, version, options, agentDir)
 		w.RuntimeObstacle, w.cluster = d.otherRuntime(options), options.cluster()
+		if server := command.Getenv(prefix + "_URL"); server != "" { // as the installer gives it to an agent
+			w.cluster = append(w.cluster, kubelet.Text{Text: server, Place: diag.In(name)})
+		}
 		if where.RuntimeUnit == name {
 			w.runtime = rancherRuntime{d.name, path.Dir(options.ownFile), path.Dir(where.RuntimeConfig), version}
+			w.RuntimeEnvPrefix = "CONTAINERD_"
 			w.Registries = &RegistriesFile{d.name, cmp.Or(options.last("private-registry"), "/etc/rancher/"+d.name+"/registries.yaml")}
 		}
 		w.Kubelet.Registers, w.OwnAddress, w.OwnFiles = true, d.name, options.files

@@ -107,7 +107,7 @@ func viaRuntimeCopy(r *rootfs.Reader, req RuntimeRequest) (d RuntimeDelivery) {
 	file.Secret = req.Planned.Secret()
 	// containerd refuses two spellings of one flag, and takes the last of two that are alike.
 	flag := "--config"
-	if len(req.Host.Command.Flags("-c")) > 0 {
+	if len(req.Host.Command.Flags("-c", "--c")) > 0 {
 		flag = "-c"
 	}
 	d.Copy, d.Files = string(file.Content), []resource.File{file}

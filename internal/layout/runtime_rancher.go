@@ -94,6 +94,9 @@ func (f RegistriesFile) Refusal(registry criconfig.Registry) *diag.Problem {
 	case registry.NoFallback:
 		return new(diag.Newf(diag.Failure, "not-carried", registry.Place, "%s cannot turn the fallback off for one registry, such as %s", f.program, registry.Name).
 			Fixf("Remove fallback, and set disable-default-registry-endpoint in the config.yaml of %s.", f.program))
+	case registry.Name == criconfig.AnyRegistry && len(registry.Mirrors) == 0:
+		return new(diag.Newf(diag.Failure, "not-carried", registry.Place, "%s takes only mirrors for every registry at once", f.program).
+			Fixf("Give each registry an entry of its own, or put the CA under trustedCAs."))
 	case slices.ContainsFunc(registry.Endpoints(), func(e criconfig.Endpoint) bool { return len(e.CAs) > 1 }):
 		return new(diag.Newf(diag.Failure, "not-carried", registry.Place, "%s takes one CA file for a host, and a mirror of %s has two", f.program, registry.Name).
 			Fixf("Give the CA in one entry only."))

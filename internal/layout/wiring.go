@@ -32,6 +32,8 @@ type Wiring struct {
 	RuntimeObstacle *diag.Problem
 	// Registries is set where a distribution writes containerd's hosts.toml files itself.
 	Registries *RegistriesFile
+	// RuntimeEnvPrefix starts the variables that a distribution hands to containerd alone, in place of the plain ones.
+	RuntimeEnvPrefix string
 	// OwnAddress names a distribution that gives the kubelet its address, and uses that itself.
 	OwnAddress string
 	// OwnFiles are a distribution's own settings, and TokenFiles those of its files that hold just a credential.

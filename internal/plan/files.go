@@ -2,9 +2,11 @@ package plan
 
 import (
 	"bytes"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/nodeboot/nodeboot/internal/concern"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/resource"
@@ -28,6 +30,8 @@ type Change struct {
 	resource.File
 	Op     Op
 	Before rootfs.File
+	// WithDir has a removal take the file's directory too, if that is then empty.
+	WithDir bool
 }
 
 // ModeOnly reports whether the content stays as it is.
@@ -169,9 +173,15 @@ func (p *planner) remove(path string, kind resource.Kind) bool {
 		p.add(resource.File{Kind: kind, Path: path, Content: theirs.Was, Mode: theirs.Mode}, Create)
 	case present.Exists:
 		p.add(resource.File{Kind: kind, Path: path, Mode: present.Mode}, Remove)
+		p.Changes[len(p.Changes)-1].WithDir = p.ownsDirOf(path)
 	}
 	p.State.Disown(path)
 	return true
+}
+
+func (p *planner) ownsDirOf(file string) bool {
+	return slices.Contains(p.in.State.Dirs, filepath.Dir(file)) &&
+		slices.ContainsFunc(p.in.Concerns, func(c concern.Concern) bool { return c.OwnsDirs && resource.Covers(c.Owns, file) })
 }
 
 func (p *planner) add(file resource.File, op Op) {

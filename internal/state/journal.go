@@ -23,6 +23,8 @@ type Journal struct {
 	Files  []JournalFile      `json:"files,omitempty"`
 	Dirs   []string           `json:"dirs,omitempty"` // made for the files, outermost first
 	Values map[Param]Original `json:"sysctls,omitempty"`
+	// Vacated holds the directories that go once the change is final, if they are empty.
+	Vacated []string `json:"vacated,omitempty"`
 	// Units holds the start of each affected unit's run before the change. Any other run may have seen the change.
 	Units map[string]time.Time `json:"units,omitempty"`
 	// Applied is as State had it before a deferred change.
@@ -56,6 +58,6 @@ func (j Journal) Then(later Journal) Journal {
 	for name, value := range later.Values {
 		values[name] = Original{Was: cmp.Or(j.Values[name], value).Was, Wrote: value.Wrote}
 	}
-	j.Values = values
+	j.Values, j.Dirs = values, slices.Compact(slices.Sorted(slices.Values(slices.Concat(j.Dirs, later.Dirs))))
 	return j
 }

@@ -28,6 +28,7 @@ type facts struct {
 	nrOpen        rlimit.Amount
 	lastDefault   *rlimit.Limit
 	obstacle      *diag.Problem // why no pod would get the runtime's limits
+	wrapper       diag.Place    // the line that starts containerd through another program, which may name any configuration
 
 	spec      string // the base runtime spec in use, or ""
 	pins      map[rlimit.Resource]pin
@@ -56,6 +57,9 @@ func read(r *rootfs.Reader, in concern.Input, planned criconfig.Config) facts {
 	f := facts{
 		live: in.Live, unit: runtime.Unit, written: host.ReadOwnDropIn(r, runtime.Unit.Name), spec: spec, obstacle: in.Wiring.RuntimeObstacle,
 		nrOpen: rlimit.DefaultNrOpen, lastDefault: defaultSoFar.Get(r, in.State), edits: specEdits.Get(r, in.State), specs: map[string]rootfs.File{},
+	}
+	if !runtime.RunsDirectly() && !in.Wiring.GeneratesRuntime() {
+		f.wrapper = runtime.Command.ExecStart.Place
 	}
 	if n, err := strconv.ParseUint(r.Value(nrOpen.Path()), 10, 64); err == nil {
 		f.nrOpen = rlimit.Amount(n)

@@ -86,6 +86,10 @@ func (d *decision) choose(settings config.Settings) {
 		}
 		d.goal[r], d.want.Settings = asked.Limit, append(d.want.Settings, s.Over(value{Limit: baseline}, place))
 	}
+	if len(d.asked) > 0 && d.wrapper.Source != "" {
+		d.want.Problems.Add(diag.Newf(diag.Warning, "runtime-wrapped", d.wrapper, "the unit does not start containerd itself, so nodeboot may miss a base runtime spec that overrides the limits").
+			Fixf("Run containerd itself in ExecStart, or check a new pod with \"nodeboot limits\"."))
+	}
 }
 
 // defaultNoFile fills a gap with what a package gives, and does not follow an upgrade down. It never overrides a number that someone chose.
@@ -188,13 +192,7 @@ func (d *decision) plan(delivery layout.Delivery, reverting bool) concern.Want {
 	if reverting && want.Outdated[unit] != "" {
 		want.Problems.Add(diag.Newf(diag.Note, "limits-kept", diag.Place{}, "running containers keep their limits until their pods are recreated"))
 	}
-	endpoint, _ := delivery.Setup.Lookup("containerRuntimeEndpoint")
-	for _, s := range d.asked {
-		if !layout.IsContainerd(endpoint) {
-			want.Problems.Add(diag.Newf(diag.Warning, "other-runtime", s.Origin, "%s: the kubelet starts its pods through %s (%s), so no pod gets containerd's limit", s.Key, endpoint.Shown(), endpoint.Place).
-				Fixf("Set the limit in that runtime's own configuration."))
-		}
-	}
+	want.Problems.Add(concern.WarnIfOtherRuntime(delivery, d.asked)...)
 	want.Summary, want.Checks = d.summary(), d.checks(delivery)
 	return want
 }

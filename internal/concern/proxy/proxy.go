@@ -3,6 +3,7 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -78,13 +79,21 @@ func (d *decision) choose(r *rootfs.Reader) {
 	}
 	add("loopback", config.Default, "localhost", "127.0.0.0/8", "::1")
 	add("metadata", config.Default, "169.254.169.254", "fd00:ec2::254", "fe80::a9fe:a9fe")
+	prefixes := []string{""}
 	for _, unit := range d.units {
 		command := host.ReadCommand(r, host.ReadUnit(r, unit))
-		add("host", diag.In(unit), split(cmp.Or(command.Getenv("NO_PROXY"), command.Getenv("no_proxy")))...)
+		theirs := func(name string) string { return cmp.Or(command.Getenv(name), command.Getenv(strings.ToLower(name))) }
+		if own := d.Wiring.RuntimeEnvPrefix; own != "" && cmp.Or(theirs(own+"HTTP_PROXY"), theirs(own+"HTTPS_PROXY"), theirs(own+"NO_PROXY")) != "" {
+			prefixes = append(prefixes, own)
+		}
+		for _, prefix := range prefixes {
+			// A "*" would turn off the proxy that the document asks for.
+			add("host", diag.In(unit), slices.DeleteFunc(split(theirs(prefix+"NO_PROXY")), func(host string) bool { return host == "*" })...)
+		}
 	}
 	http, _, _ := config.Get[address](d.Settings, keyHTTP)
 	https, _, _ := config.Get[address](d.Settings, keyHTTPS)
-	d.env[marker] = state.Hash([]byte(strings.Join(direct, ",")))[:16]
+	d.env[marker] = state.Hash(fmt.Append(nil, direct, http != "", https != "", prefixes))[:16]
 	// The proxy must not depend on a kubeconfig that cannot be read.
 	aside := r.Root.Reader()
 	for _, address := range d.Wiring.ClusterAddresses(aside, d.Wiring.Kubelet.Setup) {
@@ -93,7 +102,13 @@ func (d *decision) choose(r *rootfs.Reader) {
 	d.want.Problems.Add(aside.Problems()...)
 	// Programs differ in the case that they prefer, and one of the host's must not win.
 	for name, value := range map[string]string{"HTTP_PROXY": string(http), "HTTPS_PROXY": string(https), "NO_PROXY": strings.Join(direct, ",")} {
-		d.env[name], d.env[strings.ToLower(name)] = value, value
+		if value == "" {
+			continue // the host's own stays
+		}
+		d.env[strings.ToLower(name)] = value
+		for _, prefix := range prefixes {
+			d.env[prefix+name] = value
+		}
 	}
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(d.env)) {
@@ -120,7 +135,7 @@ func (d *decision) outdated(r *rootfs.Reader, service host.Service) string {
 		return ""
 	}
 	for _, name := range names {
-		if service.Getenv(r, name) != d.env[name] {
+		if planned, ours := d.env[name]; ours && service.Getenv(r, name) != planned {
 			return "it was started without the planned proxy"
 		}
 	}

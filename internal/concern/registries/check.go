@@ -52,6 +52,8 @@ func (d *decision) check(s concern.Subject) check.Result {
 				status = fault
 			}
 			switch err := criconfig.CheckHosts(string(text), !cri.AtLeast("1.7.32")); {
+			case !found && registry.IsDir() && len(s.List(path.Dir(file))) == 0 && s.Exists(path.Join(dir, "_default", criconfig.HostsFile)):
+				return check.Is(check.Warn, "the empty directory %s keeps containerd from using _default for that registry", path.Dir(file)).Fixf("remove it")
 			case !found:
 			case !slices.ContainsFunc(read, func(other string) bool { return path.Clean(other) == path.Clean(dir) }):
 				return check.Is(status, "containerd does not read %s: its config_path is %q", file, list).

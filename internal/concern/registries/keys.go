@@ -23,6 +23,7 @@ const prefix = "containerd.registries."
 type entry struct {
 	Mirrors                           []string
 	NoFallback, PlainHTTP, SkipVerify bool
+	Verify                            bool // skipVerify is false in so many words
 	CA, Cert, Key                     string
 	Username, Password, PasswordFile  string
 }
@@ -44,7 +45,7 @@ func (e entry) String() string {
 }
 
 func keys(d *config.Decoder) config.Keys {
-	registries := d.Named(func() schema.Schema { return entryType(new(entry)).Schema() }, readEntry).
+	registries := d.NamedInPart(func() schema.Schema { return entryType(new(entry)).Schema() }, readEntry).
 		About(`Where images come from, by the registry in their names. "*" stands for every registry that is not named.`)
 	return config.Keys{"containerd": d.Section(config.Keys{"registries": registries}).About("The container runtime.")}
 }
@@ -62,7 +63,7 @@ func entryType(e *entry) config.Type {
 			About("The URLs to try first, in order."),
 		"fallback":   config.Bool(func(_ config.Field, on bool) { e.NoFallback = !on }).About("false keeps containerd from ever asking the registry itself."),
 		"plainHTTP":  config.Bool(func(_ config.Field, on bool) { e.PlainHTTP = on }).About("The registry itself speaks HTTP without TLS."),
-		"skipVerify": config.Bool(func(_ config.Field, on bool) { e.SkipVerify = on }).About("Speak TLS, but take any certificate."),
+		"skipVerify": config.Bool(func(_ config.Field, on bool) { e.SkipVerify, e.Verify = on, !on }).About("Speak TLS, but take any certificate."),
 		"ca":         pem(&e.CA, config.Certificates).About("A CA to trust: its PEM text, or the path of a file on the node."),
 		"clientCert": pem(&e.Cert, config.Certificates).About("A certificate to show: its PEM text, or a path."),
 		"clientKey":  pem(&e.Key, readKey).About("The key of that certificate: its PEM text, or a path."),
@@ -102,36 +103,97 @@ func isHost(text string) bool {
 	return regexp.MustCompile(`^([a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(:\d+)?$`).MatchString(text)
 }
 
+// readEntry keeps the mirrors of an entry with a bad key, so that an air-gapped node asks no one else.
 func readEntry(name string, f config.Field) config.Value {
 	var e entry
-	if !f.Try(entryType(&e).Read) {
-		return nil
+	sound := f.Try(entryType(&e).Read)
+	invalid := func(cause, fix string) {
+		if sound { // or else this may only follow from the first error
+			f.Invalid("bad-registry", cause, fix)
+		}
+		sound = false
 	}
-	invalid := func(cause, fix string) { f.Invalid("bad-registry", cause, fix) }
-	isAny, reachesServer := name == criconfig.AnyRegistry, !e.NoFallback
-	switch {
-	case !isAny && !isHost(name):
-		invalid("this is not the name of a registry", `Write it as in an image's name, like docker.io or registry.example.com:5000, or write "*" for all.`)
-	case name == "index.docker.io" || name == dockerHub:
-		invalid("containerd looks Docker Hub up as docker.io", "Write docker.io.")
-	case e.NoFallback && len(e.Mirrors) == 0:
-		invalid("with no fallback and no mirror, no image could be pulled", "Add mirrors, or remove fallback.")
-	case isAny && reachesServer && (e.PlainHTTP || e.Username != ""):
-		invalid("plainHTTP and auth cannot be for every registry", "Give them in an entry for the one host that needs them.")
-	case (e.Cert == "") != (e.Key == ""):
-		invalid("a client certificate needs both clientCert and clientKey", "Give both.")
-	case (e.Username != "") != (e.Password != "" || e.PasswordFile != ""), e.Password != "" && e.PasswordFile != "":
-		invalid("auth needs a username, and either password or passwordFile", "Give just those two.")
-	case e.PasswordFile != "" && !path.IsAbs(e.PasswordFile):
-		invalid("passwordFile is not an absolute path", "Start it with a slash.")
-	case len(slices.Compact(slices.Sorted(slices.Values(e.Mirrors)))) < len(e.Mirrors):
-		invalid("a mirror is listed twice", "Keep one of the two.")
-	case strings.HasPrefix(e.Cert, "-") && strings.HasPrefix(e.Key, "-"):
-		if _, err := tls.X509KeyPair([]byte(e.Cert), []byte(e.Key)); err != nil {
-			invalid("clientKey is not the key of clientCert", "Give the key that the certificate was made for.")
+	given := slices.DeleteFunc(e.Mirrors, func(mirror string) bool { return mirror == "" })
+	e.Mirrors = nil
+	for _, mirror := range given {
+		if slices.Contains(e.Mirrors, mirror) {
+			invalid("a mirror is listed twice", "Keep one of the two.")
+		} else {
+			e.Mirrors = append(e.Mirrors, mirror)
 		}
 	}
+	if cause, fix := e.fault(name); cause != "" {
+		invalid(cause, fix)
+		return nil
+	}
+	if name == criconfig.AnyRegistry && !e.NoFallback && (e.PlainHTTP || e.Username != "") {
+		invalid("plainHTTP and auth cannot be for every registry", "Give them in an entry for the one host that needs them.")
+		e.PlainHTTP, e.Username, e.Password, e.PasswordFile = false, "", "", ""
+	}
+	if cause, fix := e.clientFault(); cause != "" {
+		invalid(cause, fix)
+		e.Cert, e.Key = "", ""
+	}
+	if cause, fix := e.authFault(); cause != "" {
+		invalid(cause, fix)
+		e.Username, e.Password, e.PasswordFile = "", "", ""
+	}
+	if !sound && len(e.Mirrors) == 0 {
+		return nil
+	}
+	if name != strings.ToLower(name) {
+		f.Report(diag.Warning, "registry-case", "this is only for images that spell the registry with the same capitals", "Write "+strings.ToLower(name)+", unless they do.")
+	}
 	return e
+}
+
+// fault returns why no part of the entry is of use.
+func (e entry) fault(name string) (cause, fix string) {
+	switch {
+	case name != criconfig.AnyRegistry && !isHost(name):
+		return "this is not the name of a registry", `Write it as in an image's name, like docker.io or registry.example.com:5000, or write "*" for all.`
+	case name == "index.docker.io" || name == dockerHub:
+		return "containerd looks Docker Hub up as docker.io", "Write docker.io."
+	case e.NoFallback && len(e.Mirrors) == 0:
+		return "with no fallback and no mirror, no image could be pulled", "Add mirrors, or remove fallback."
+	}
+	return "", ""
+}
+
+func (e entry) clientFault() (cause, fix string) {
+	if (e.Cert == "") != (e.Key == "") {
+		return "a client certificate needs both clientCert and clientKey", "Give both."
+	}
+	if _, err := tls.X509KeyPair([]byte(e.Cert), []byte(e.Key)); err != nil && strings.HasPrefix(e.Cert, "-") && strings.HasPrefix(e.Key, "-") {
+		return "clientKey is not the key of clientCert", "Give the key that the certificate was made for."
+	}
+	return "", ""
+}
+
+func (e entry) authFault() (cause, fix string) {
+	switch {
+	case (e.Username != "") != (e.Password != "" || e.PasswordFile != ""), e.Password != "" && e.PasswordFile != "":
+		return "auth needs a username, and either password or passwordFile", "Give just those two."
+	case e.PasswordFile != "" && !path.IsAbs(e.PasswordFile):
+		return "passwordFile is not an absolute path", "Start it with a slash."
+	}
+	return "", ""
+}
+
+// entryFor returns the name of the entry that a server has, if it has one. A URL may spell the same server in several ways.
+func entryFor(settings config.Settings, server criconfig.Endpoint) (name string, found bool) {
+	plain := func(host string) string {
+		if strings.HasPrefix(server.URL, "https:") {
+			host = strings.TrimSuffix(host, ":443")
+		}
+		return strings.ToLower(host)
+	}
+	for _, s := range settings.Under(prefix) {
+		if candidate := strings.TrimPrefix(s.Key, prefix); candidate == server.Host() || !found && plain(candidate) == plain(server.Host()) {
+			name, found = candidate, true
+		}
+	}
+	return name, found
 }
 
 // checkSettings points out credentials that may be meant for a mirror. They are never sent to a host that they were not given for.
@@ -139,10 +201,10 @@ func checkSettings(c *concern.Checker) {
 	for _, s := range c.Settings.Under(prefix) {
 		e := s.Value.(entry)
 		for _, mirror := range e.Mirrors {
-			host := criconfig.Endpoint{URL: mirror}.Host()
-			if _, _, named := config.Get[entry](c.Settings, prefix+host); !named && e.Username != "" && !e.NoFallback {
-				c.Problems.Add(diag.Newf(diag.Warning, "whose-auth", s.Origin, "%s: auth goes to the registry itself, and not to its mirror %s", s.Key, host).
-					Fixf("If it is the mirror's, move it to an entry for %s. If not, add \"%[1]s: {}\" to say so.", host))
+			server := criconfig.Endpoint{URL: mirror}
+			if _, named := entryFor(c.Settings, server); !named && e.Username != "" && !e.NoFallback {
+				c.Problems.Add(diag.Newf(diag.Warning, "whose-auth", s.Origin, "%s: auth goes to the registry itself, and not to its mirror %s", s.Key, server.Host()).
+					Fixf("If it is the mirror's, move it to an entry for %s. If not, add \"%[1]s: {}\" to say so.", server.Host()))
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func owns() []string { return []string{criconfig.HostsFile, "nodeboot-*.pem", "r
 
 // Concern returns the concern.
 func Concern() concern.Concern {
-	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: owns(), At: []resource.Scope{resource.RuntimeStart}}
+	return concern.Concern{Keys: keys, Check: checkSettings, Probe: probe, Owns: owns(), OwnsDirs: true, At: []resource.Scope{resource.RuntimeStart}}
 }
 
 // decision is the registries' files, beside the facts that they come from.
@@ -48,7 +48,8 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 		d.viaHostsDir(r, &req.Runtime)
 	}
 	req.Runtime.Keep = req.Runtime.Keep || r.Err() != nil
-	return func(layout.Delivery) concern.Want {
+	return func(kubelet layout.Delivery) concern.Want {
+		d.want.Problems.Add(concern.WarnIfOtherRuntime(kubelet, d.settings)...)
 		d.planned = req.Runtime.Planned
 		d.want.Checks = []concern.Check{{ID: "containerd.registries", Early: true, Gates: len(d.settings) > 0, Run: d.check}}
 		return d.want
@@ -84,7 +85,7 @@ func (d *decision) viaHostsDir(r *rootfs.Reader, req *concern.RuntimeRequest) {
 	case len(dirs) > 1 && runtime.Major() == 2 && !pullsLocally(present):
 		set[criconfig.LocalPull] = criconfig.Value{Data: true, Place: origin} // only this way of pulling splits the list
 	}
-	resolver := resolver{root: r.Root, dir: dirs[0]}
+	resolver := resolver{root: r.Root, dir: dirs[0], theirs: func(host string) criconfig.Access { return theirTLS(r, present, host) }}
 	registries := resolver.resolve(d.settings)
 	theirs, tables := legacy(present)
 	for _, registry := range theirs {
@@ -97,7 +98,7 @@ func (d *decision) viaHostsDir(r *rootfs.Reader, req *concern.RuntimeRequest) {
 	d.want.Files, d.want.Problems = resolver.files, append(d.want.Problems, resolver.problems...)
 	for _, registry := range registries {
 		file := path.Join(dirs[0], registry.Dir(), criconfig.HostsFile)
-		if problem := d.taken(r, dirs[0], registry); problem != nil {
+		if problem := d.taken(r, dirs, registry); problem != nil {
 			if d.want.Problems.Add(*problem); len(tables) > 0 { // config_path would cost the host a mirror that works
 				d.want.Hold, req.Keep = true, slices.Contains(d.State.Files, layout.RuntimeCopy)
 				return
@@ -124,11 +125,16 @@ func pullsLocally(c criconfig.Config) bool {
 }
 
 // taken returns the problem of a registry that has someone else's files. It costs only that registry.
-func (d *decision) taken(r *rootfs.Reader, dir string, registry criconfig.Registry) *diag.Problem {
+func (d *decision) taken(r *rootfs.Reader, dirs []string, registry criconfig.Registry) *diag.Problem {
+	dir := dirs[0]
 	file := path.Join(dir, registry.Dir(), criconfig.HostsFile)
 	if present := r.File(file); present.Exists && !resource.Signed(present) && !slices.Contains(d.State.Files, file) && !d.Force {
 		return new(diag.Newf(diag.Failure, "not-ours", registry.Place, "%s has %s already, which nodeboot did not write", registry.Name, file).
 			Fixf("Move what it says into the document, then apply with --force, which keeps a copy for revert."))
+	}
+	if theirs := hidden(r, dirs, registry); len(theirs) > 0 && !slices.Contains(d.State.Files, file) && !d.Force {
+		return new(diag.Newf(diag.Failure, "not-ours", registry.Place, "a file of nodeboot's for %s would hide %s from containerd", registry.Name, strings.Join(theirs, " and ")).
+			Fixf("Move what is there into the document, then apply with --force."))
 	}
 	if i := strings.LastIndex(registry.Name, ":"); i > 0 {
 		if first := path.Join(dir, registry.Name[:i]+"_"+registry.Name[i+1:]+"_"); r.Exists(first) {

@@ -2,12 +2,13 @@ package registries
 
 import (
 	"bytes"
+	"crypto/x509"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/nodeboot/nodeboot/internal/certs"
 	"github.com/nodeboot/nodeboot/internal/config"
 	"github.com/nodeboot/nodeboot/internal/criconfig"
 	"github.com/nodeboot/nodeboot/internal/diag"
@@ -27,8 +28,10 @@ const (
 
 // resolver turns entries into registries whose certificates are files.
 type resolver struct {
-	root     rootfs.Root
-	dir      string // that holds a directory for each registry
+	root rootfs.Root
+	dir  string // that holds a directory for each registry
+	// theirs returns the TLS settings that the host has for a server, which nodeboot's files would otherwise hide. It may be nil.
+	theirs   func(host string) criconfig.Access
 	files    []resource.File
 	problems diag.Report
 }
@@ -43,9 +46,15 @@ func (r *resolver) resolve(settings config.Settings) (registries []criconfig.Reg
 	for _, s := range settings {
 		e, name := s.Value.(entry), strings.TrimPrefix(s.Key, prefix)
 		registry := criconfig.Registry{Name: name, NoFallback: e.NoFallback, Place: s.Origin, Server: server(name, e.PlainHTTP, access[name])}
+		if name != criconfig.AnyRegistry {
+			r.inherit(&registry.Server, e)
+		} else if len(e.Mirrors) == 0 {
+			registry.Server.Access = access[name] // with mirrors, it is meant for those
+		}
 		for _, mirror := range e.Mirrors {
 			endpoint := criconfig.Endpoint{URL: mirror, WholePath: slices.Contains(strings.Split(mirror, "/")[3:], "v2")}
-			own, hasEntry := access[endpoint.Host()]
+			ownName, hasEntry := entryFor(settings, endpoint)
+			own, decides := access[ownName], e
 			if endpoint.Access = own; !hasEntry {
 				if endpoint.Access = access[name]; !e.NoFallback {
 					endpoint.Username, endpoint.Password = "", ""
@@ -57,14 +66,30 @@ func (r *resolver) resolve(settings config.Settings) (registries []criconfig.Reg
 					endpoint.Access = first
 				}
 				lent[endpoint.Host()] = endpoint.Access
-			} else if len(own.CAs) == 0 {
+			} else if decides, _, _ = config.Get[entry](settings, prefix+ownName); len(own.CAs) == 0 {
 				endpoint.CAs = access[name].CAs
 			}
+			r.inherit(&endpoint, decides)
 			registry.Mirrors = append(registry.Mirrors, endpoint)
 		}
 		registries = append(registries, registry)
 	}
 	return registries
+}
+
+// inherit fills in from the host what an entry does not say.
+func (r *resolver) inherit(server *criconfig.Endpoint, e entry) {
+	if r.theirs == nil {
+		return
+	}
+	theirs := r.theirs(server.Host())
+	if len(server.CAs) == 0 {
+		server.CAs = theirs.CAs
+	}
+	if server.Cert == "" {
+		server.Cert, server.Key = theirs.Cert, theirs.Key
+	}
+	server.SkipVerify = server.SkipVerify || theirs.SkipVerify && !e.Verify
 }
 
 func differ(a, b criconfig.Access) bool {
@@ -97,8 +122,11 @@ func (r *resolver) access(s config.Setting) criconfig.Access {
 	}
 	asFile := func(text, name string, mode fs.FileMode) string {
 		if path.IsAbs(text) {
-			if _, ok := read(text); ok {
+			if content, ok := read(text); ok && isPEM(content, name == keyFile) {
 				return text
+			} else if ok {
+				r.problems.Add(diag.Newf(diag.Failure, "bad-certificate", s.Origin, "%s: %s is not the certificate or key that it is given as", s.Key, text).
+					Fixf("containerd reads only the PEM form, which has a line that starts with -----BEGIN, and no passphrase."))
 			}
 		} else if text != "" {
 			file := resource.Text(path.Join(dir, name), mode, text)
@@ -124,58 +152,11 @@ func (r *resolver) access(s config.Setting) criconfig.Access {
 	return access
 }
 
-// legacy returns the registries of the tables that containerd cannot have beside config_path, and those tables.
-func legacy(c criconfig.Config) (registries []criconfig.Registry, tables []criconfig.Key) {
-	mirrors, configs := criconfig.Registries.At("mirrors"), criconfig.Registries.At("configs")
-	access := func(host string) (a criconfig.Access) {
-		tls := configs.At(host, "tls")
-		if ca := c.Text(tls.At("ca_file")); ca != "" {
-			a.CAs = []string{ca}
-		}
-		a.Cert, a.Key, a.SkipVerify = c.Text(tls.At("cert_file")), c.Text(tls.At("key_file")), c.Is(tls.At("insecure_skip_verify"))
-		return a
+// isPEM allows a file that holds both a certificate and its key.
+func isPEM(text string, isKey bool) bool {
+	if isKey {
+		_, err := certs.Key(text)
+		return err == nil
 	}
-	names := c.Names(mirrors)
-	if len(names) > 0 {
-		tables = append(tables, mirrors)
-	}
-	for _, host := range c.Names(configs) {
-		if len(c.Names(configs.At(host, "tls"))) > 0 {
-			names, tables = append(names, strings.Replace(host, dockerHub, "docker.io", 1)), append(tables, configs.At(host, "tls"))
-		}
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		list := mirrors.At(name, "endpoint")
-		registry := criconfig.Registry{Name: name, Server: server(name, false, criconfig.Access{}), Place: c[list].Place}
-		registry.Server.Access = access(registry.Server.Host())
-		// There, "*" also serves a registry that has only a tls table.
-		if _, own := c[list]; !own {
-			list = mirrors.At(criconfig.AnyRegistry, "endpoint")
-		}
-		for _, mirror := range c.List(list) {
-			endpoint := criconfig.Endpoint{URL: legacyURL(mirror)}
-			endpoint.Access, endpoint.WholePath = access(endpoint.Host()), !strings.HasSuffix(endpoint.URL, endpoint.Host())
-			if !slices.ContainsFunc(registry.Mirrors, func(other criconfig.Endpoint) bool { return other.URL == endpoint.URL }) {
-				registry.Mirrors = append(registry.Mirrors, endpoint)
-			}
-		}
-		if name == criconfig.AnyRegistry || isHost(name) {
-			registries = append(registries, registry)
-		}
-	}
-	return registries, tables
-}
-
-// legacyURL reads an endpoint as the old table does: loopback speaks HTTP unless it says otherwise, and a user is ignored.
-func legacyURL(endpoint string) string {
-	scheme, rest, hasScheme := strings.Cut(endpoint, "://")
-	if !hasScheme {
-		scheme, rest = "https", endpoint
-	}
-	authority, _, _ := strings.Cut(rest, "/")
-	rest = rest[strings.LastIndex(authority, "@")+1:]
-	if !hasScheme && regexp.MustCompile(`^(localhost|127\.0\.0\.1|\[::1\])(:|/|$)`).MatchString(rest) {
-		scheme = "http"
-	}
-	return scheme + "://" + strings.TrimRight(rest, "/")
+	return x509.NewCertPool().AppendCertsFromPEM([]byte(text))
 }

@@ -65,6 +65,7 @@ func probe(r *rootfs.Reader, in concern.Input, req *concern.Requests) concern.Pl
 	}
 	d.explain(settings)
 	return func(kubelet layout.Delivery) concern.Want {
+		d.want.Problems.Add(concern.WarnIfOtherRuntime(kubelet, settings)...)
 		d.want.Checks = []concern.Check{{ID: "containerd.config", Early: true, Gates: true, Unit: in.Wiring.RuntimeUnit, Run: func(s concern.Subject) check.Result {
 			return d.check(s, kubelet)
 		}}}
