@@ -127,10 +127,10 @@ func TestAStockMachineJoinsWithOneDocument(t *testing.T) {
 		assert.Contains(t, g.Console(), "vm.max_map_count is no longer set, but keeps the value 77777")
 	})
 
-	g.Step("after a reboot, systemd's own files have done it all", func(t *testing.T) {
+	g.Step("after a reboot, systemd's own files have done all but the huge pages", func(t *testing.T) {
 		g.Reboot()
 		assertReady(t)
-		assert.NotContains(t, g.Sh("journalctl -b -q -o cat -t nodeboot"), "made a change")
+		assert.Equal(t, "made a change: set /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", g.Sh("journalctl -b -q -o cat -t nodeboot | grep 'made a change'"))
 	})
 
 	g.Step("revert gives back the original files", func(t *testing.T) {
