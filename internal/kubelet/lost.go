@@ -21,7 +21,8 @@ func (s Setup) lostItems(want sorted, after sorted) (problems diag.Report) {
 			now = ours
 		}
 		// A taint with the same key and effect is a change, and no loss.
-		name := func(item string) string { return regexp.MustCompile(`=[^:]*`).ReplaceAllString(item, "") }
+		value := regexp.MustCompile(`=[^:]*`)
+		name := func(item string) string { return value.ReplaceAllString(item, "") }
 		isKept := func(item string) bool {
 			return slices.ContainsFunc(now.Items(), func(other string) bool { return name(other) == name(item) })
 		}
