@@ -72,7 +72,13 @@ func TestFilesUnitsAndSysfs(t *testing.T) {
 			"/etc/systemd/system/multi-user.target.wants/chatter.service": guest.Symlink(vendor + "chatter.service"),
 		}),
 	})
-	g.Sh("systemctl start tick.timer")
+	g.Sh(`systemctl start tick.timer; chown :adm /etc/greeting; chmod 600 /etc/greeting
+		echo 'a /etc/greeting - - - - user:daemon:r' | systemd-tmpfiles --create -`)
+	assertACL := func(t *testing.T) {
+		t.Helper()
+		assert.Zero(t, g.Run("runuser -u daemon cat /etc/greeting").Code)
+		assert.Contains(t, g.Run("runuser -u nobody -g adm cat /etc/greeting").Stderr, "Permission denied")
+	}
 	const listHost = "cd /etc; find systemd modprobe.d tmpfiles.d udev greeting issue -printf '%p %m %u:%g %l\\n' | sort; cat greeting; " + readAhead
 	before := g.Sh(listHost)
 
@@ -81,6 +87,7 @@ func TestFilesUnitsAndSysfs(t *testing.T) {
 		assert.Equal(t, "active inactive inactive\nhello\nran\n600 daemon:adm\n750 root:root\n512",
 			g.Sh(activity+"; cat /run/greeted /run/once; stat -c '%a %U:%G' /etc/issue /var/cache/models; "+readAhead))
 		assert.Contains(t, g.Sh(environ), "GREETING=hello")
+		assertACL(t)
 		verdict := g.Verify()
 		for _, id := range []string{"files", "files.content", "units", "kernel.blacklist"} {
 			assert.Equal(t, "pass", verdict.Check(id).Status, "%v", verdict.Check(id))
@@ -138,6 +145,7 @@ func TestFilesUnitsAndSysfs(t *testing.T) {
 		assert.False(t, g.Exists("/var/cache/models"))
 		assert.NotContains(t, g.Sh(environ), "GREETING")
 		assert.Equal(t, before, g.Sh(listHost))
+		assertACL(t)
 		assert.Empty(t, g.Sh("systemctl --failed --no-legend"))
 	})
 }

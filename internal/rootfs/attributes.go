@@ -51,12 +51,17 @@ func (r Root) SetAttributes(name string, next Attributes) error {
 
 // settle gives an open file its attributes, and syncs it. The owner goes first, since a new owner clears the setuid bit.
 func settle(f *os.File, mode fs.FileMode, owner *Owner) error {
-	if owner != nil {
-		if err := f.Chown(owner.UID, owner.GID); err != nil {
-			return err
-		}
+	if err := chown(f, owner); err != nil {
+		return err
 	}
 	return errors.Join(f.Chmod(mode), syncFile(f))
+}
+
+func chown(f *os.File, owner *Owner) error {
+	if owner == nil {
+		return nil
+	}
+	return f.Chown(owner.UID, owner.GID)
 }
 
 // syncFile is a variable so that a test can see what would survive a power cut.

@@ -1,7 +1,6 @@
 package rootfs
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,7 +29,8 @@ func (r Root) Keep(name string) error {
 }
 
 // Stage writes and syncs the next content of name, under a side name. The directory must exist.
-// With fs.ModeSymlink, the content is the link's target. With no owner, a file inherits that of the present one.
+// With fs.ModeSymlink, the content is the link's target. A file inherits the extended attributes of the present one,
+// and its owner if none is given.
 func (r Root) Stage(name string, data []byte, mode fs.FileMode, owner *Owner) error {
 	return r.write("stage", name, func(path string) error {
 		if err := removeIfPresent(staged(path)); err != nil {
@@ -39,16 +39,15 @@ func (r Root) Stage(name string, data []byte, mode fs.FileMode, owner *Owner) er
 		if mode.Type() == fs.ModeSymlink {
 			return os.Symlink(string(data), staged(path))
 		}
-		inherited, err := presentOwner(path)
-		if err != nil {
-			return err
-		}
 		f, err := os.OpenFile(staged(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
 		}
 		_, err = f.Write(data)
-		err = errors.Join(err, settle(f, mode, cmp.Or(owner, inherited)), f.Close())
+		if err == nil {
+			err = succeed(f, path, mode, owner)
+		}
+		err = errors.Join(err, f.Close())
 		if err != nil {
 			_ = os.Remove(staged(path)) // give a full disk its space back
 		}
@@ -56,15 +55,28 @@ func (r Root) Stage(name string, data []byte, mode fs.FileMode, owner *Owner) er
 	})
 }
 
-func presentOwner(path string) (*Owner, error) {
-	info, err := os.Lstat(path)
-	if IsMissing(err) || os.Geteuid() != 0 {
-		return nil, nil // a new file has no owner to inherit, and only root can give one away
+// succeed readies an open file to take the place of whatever is at path.
+func succeed(f *os.File, path string, mode fs.FileMode, owner *Owner) error {
+	present, err := os.Lstat(path)
+	if IsMissing(err) {
+		return settle(f, mode, owner)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return new(ownerOf(info)), nil
+	if owner == nil && os.Geteuid() == 0 { // only root can give a file away
+		owner = new(ownerOf(present))
+	}
+	// The owner goes first, since a new one clears a file's capabilities.
+	if err := chown(f, owner); err != nil {
+		return err
+	}
+	if present.Mode().IsRegular() {
+		if err := copyXattrs(f, path); err != nil {
+			return err
+		}
+	}
+	return settle(f, mode, nil)
 }
 
 // Commit moves the staged content into place.
