@@ -118,4 +118,13 @@ func TestBadLuckOnAGoodNode(t *testing.T) {
 		assertUnharmed(t)
 		g.Sh("mv /root/nodeboot /usr/bin")
 	})
+
+	g.Step("a prestart that hangs costs no setting", func(t *testing.T) {
+		// Reading a pipe that no one writes to is as endless as reading a dead disk.
+		g.Sh("cd /var/lib/nodeboot; mv state.json /root; mkfifo state.json; journalctl -q -n0 --cursor-file /root/cursor")
+		g.Sh("systemctl restart kubelet")
+		g.Sh("mv /root/state.json /var/lib/nodeboot")
+		assertUnharmed(t)
+		assert.Contains(t, g.Sh("journalctl -q -u kubelet --cursor-file /root/cursor"), "nodeboot did not prepare this start")
+	})
 }

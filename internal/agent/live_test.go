@@ -2,7 +2,9 @@ package agent_test
 
 import (
 	"context"
+	"maps"
 	"os"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +16,7 @@ import (
 	"github.com/nodeboot/nodeboot/internal/agent/agenttest"
 	"github.com/nodeboot/nodeboot/internal/diag"
 	"github.com/nodeboot/nodeboot/internal/engine/check"
+	"github.com/nodeboot/nodeboot/internal/engine/state"
 	"github.com/nodeboot/nodeboot/internal/host"
 	"github.com/nodeboot/nodeboot/internal/host/hosttest"
 	"github.com/nodeboot/nodeboot/internal/input"
@@ -209,6 +212,16 @@ func TestASettingThatBreaksTheKubeletIsUndone(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnUndoBlamesOnlyTheFileThatChanged(t *testing.T) {
+	onNode(t, nil, func(t *testing.T, n liveNode) {
+		n.firstBoot("kubelet: {config: {maxPods: 58}}")
+		n.startKubelet()
+		n.edit(poisoned)
+		require.True(t, n.try(agent.Request{}).RolledBack)
+		assert.Equal(t, []string{edited}, slices.Collect(maps.Keys(state.Read(n.Node.Root).Undone)))
+	})
 }
 
 func TestASlowKubeletKeepsTheChange(t *testing.T) {

@@ -14,6 +14,7 @@ func TestCheck(t *testing.T) {
 		accepted     int
 	}{
 		"fine":                       {Target{Version: 30}, "maxPods: 58", "--node-ip=::1", "", 2},
+		"json with no vmodule":       {Target{Version: 30}, "logging: {format: json, vmodule: []}", "", "", 2},
 		"misspelt field":             {Target{Version: 30}, "maxPod: 58", "", "^node.yaml:1: kubelet.config.maxPod: unknown field.*Did you mean maxPods", 0},
 		"misspelt inner field":       {Target{}, "authorization: {mod: Webhook}", "", "^node.*Did you mean mode", 0},
 		"field indented too far":     {Target{}, "authorization: {maxPods: 5}", "", "indentation.*kubelet.config.maxPods", 0},
