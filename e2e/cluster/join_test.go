@@ -130,7 +130,8 @@ func TestAStockMachineJoinsWithOneDocument(t *testing.T) {
 	g.Step("after a reboot, systemd's own files have done all but the huge pages", func(t *testing.T) {
 		g.Reboot()
 		assertReady(t)
-		assert.Equal(t, "made a change: set /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", g.Sh("journalctl -b -q -o cat -t nodeboot | grep 'made a change'"))
+		assert.Regexp(t, `^made a change: revision \w+ \(image.yaml, user-data\): set /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages$`,
+			g.Sh("journalctl -b -q -o cat -t nodeboot | grep 'made a change'"))
 	})
 
 	g.Step("revert gives back the original files", func(t *testing.T) {
