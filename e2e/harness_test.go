@@ -47,6 +47,11 @@ func TestHarnessSeesLimitsAndLocks(t *testing.T) {
 			assert.Equal(t, before.Reloads+1, after.Reloads)
 			assert.Equal(t, 2, g.Starts("kubelet.service"))
 
+			// nodeboot and the harness both go by these words to read the journal again.
+			skipped := g.Run("cd /var/log/journal/*; head -c 100 system.journal >cut.journal; journalctl --quiet --lines=1; rm cut.journal")
+			assert.Zero(t, skipped.Code)
+			assert.Contains(t, skipped.Stderr, "ignoring file")
+
 			assert.Equal(t, tc.nofile, g.StartPod(slowToStop).Nofile)
 			g.PowerOff()
 			assert.Equal(t, "done\n", g.ReadFile(drained))

@@ -21,11 +21,24 @@ const patience = 6 * time.Minute
 // Result is a script's Stdout, Stderr and exit Code.
 type Result = agent.Result
 
+// prelude has journalctl try again when it skips a file that journald is writing to (systemd issue 40053).
+const prelude = `journalctl() (
+	set +e
+	for _ in 1 2 3 4 5; do
+		log=$(command journalctl "$@" 2>/run/e2e-journalctl.$$)
+		code=$?
+		grep -q 'ignoring file' /run/e2e-journalctl.$$ || break
+	done
+	[ -z "$log" ] || printf '%s\n' "$log"
+	cat /run/e2e-journalctl.$$ >&2
+	exit $code
+); `
+
 // Run runs a script as root with sh -e, and returns how it ended.
 func (g *Guest) Run(script string) Result {
 	g.t.Helper()
 	var result Result
-	require.NoError(g.t, g.call("Run", script, &result))
+	require.NoError(g.t, g.call("Run", prelude+script, &result))
 	return result
 }
 

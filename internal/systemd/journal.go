@@ -33,9 +33,19 @@ func (*Bus) ExitReason(ctx context.Context, unit string, since time.Time) string
 }
 
 // Journal returns what journalctl prints for those arguments.
+// journalctl can take a file that is being written for a truncated one, and succeed without it (systemd issue 40053).
 func Journal(ctx context.Context, args ...string) (string, error) {
-	log, err := exec.CommandContext(ctx, "journalctl", append([]string{"--quiet", "--no-pager", "--all"}, args...)...).Output()
-	return string(log), err
+	const attempts = 3 // a file may really be truncated
+	for attempt := 1; ; attempt++ {
+		var log, warnings strings.Builder
+		cmd := exec.CommandContext(ctx, "journalctl", append([]string{"--quiet", "--no-pager", "--all"}, args...)...)
+		cmd.Stdout = &log
+		cmd.Stderr = &warnings
+		err := cmd.Run()
+		if attempt == attempts || !strings.Contains(warnings.String(), "ignoring file") {
+			return log.String(), err
+		}
+	}
 }
 
 var fatal = sync.OnceValue(func() *regexp.Regexp {

@@ -1,9 +1,12 @@
 package systemd
 
 import (
+	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestReasonIn(t *testing.T) {
@@ -17,5 +20,20 @@ func TestReasonIn(t *testing.T) {
 		"":           "",
 	} {
 		assert.Equal(t, want, reasonIn(log))
+	}
+}
+
+func TestAJournalThatWasSkippedIsReadAgain(t *testing.T) {
+	for skips, want := range map[int]string{0: "whole 1\n", 2: "whole 3\n", 9: "part 3\n"} {
+		dir := t.TempDir()
+		script := fmt.Sprintf(`#!/bin/sh
+			read -r runs <"$0.runs"; runs=$((runs + 1)); echo $runs >"$0.runs"
+			[ $runs -le %d ] || { echo whole $runs; exit; }
+			echo "Journal file system.journal is truncated, ignoring file." >&2; echo part $runs`, skips)
+		require.NoError(t, os.WriteFile(dir+"/journalctl", []byte(script), 0o755))
+		t.Setenv("PATH", dir)
+		log, err := Journal(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, want, log)
 	}
 }
