@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nodeboot/nodeboot/internal/host"
+	"github.com/nodeboot/nodeboot/internal/kubelet"
 	"github.com/nodeboot/nodeboot/internal/rootfs"
 )
 
@@ -42,4 +43,30 @@ func (w Wiring) Join(r *rootfs.Reader) Join {
 		files = append(files, kopsFlags, "/var/lib/kubelet/kubelet.conf")
 	}
 	return Join{Files: files, Mark: kubeadmFlags}
+}
+
+// kubeadmFields are those to which kubeadm gives a value by itself.
+var kubeadmFields = []string{
+	"authentication", "authorization", "cgroupDriver", "clusterDNS", "clusterDomain", "containerRuntimeEndpoint",
+	"healthzBindAddress", "healthzPort", "resolvConf", "rotateCertificates", "staticPodPath",
+}
+
+// WritesUnasked reports whether kubeadm writes such an entry by itself. It writes a zero for many a field that is not set.
+func (Join) WritesUnasked(e kubelet.Entry) bool {
+	field := e.Path()[0]
+	isBlank := slices.Contains([]kubelet.Value{`"0s"`, `""`, "{}"}, e.Value)
+	isBlankLogging := field == "logging" && e.Value.String() == "0"
+	return isBlank || isBlankLogging || slices.Contains(kubeadmFields, field)
+}
+
+// IsOutOfOrder reports whether a field stands where kubeadm, which sorts them, would not have put it.
+func (j Join) IsOutOfOrder(e kubelet.Entry, file []kubelet.Entry) bool {
+	field := e.Path()[0]
+	return slices.ContainsFunc(file, func(other kubelet.Entry) bool {
+		otherField := other.Path()[0]
+		if otherField == field || !j.WritesUnasked(other) {
+			return false
+		}
+		return (otherField < field) != (other.Place.Line < e.Place.Line)
+	})
 }
