@@ -21,7 +21,7 @@ const patience = 6 * time.Minute
 // Result is a script's Stdout, Stderr and exit Code.
 type Result = agent.Result
 
-// prelude has journalctl try again when it skips a file that journald is writing to (systemd issue 40053).
+// prelude has journalctl try again when it skips a file that journald is writing to.
 const prelude = `journalctl() (
 	set +e
 	for _ in 1 2 3 4 5; do

@@ -47,8 +47,12 @@ func copyXattrs(f *os.File, path string) error {
 // The layout is that of linux/posix_acl_xattr.h: a version, then a tag, permissions and an id for each entry.
 func closeACL(acl []byte) {
 	const (
-		headerSize, entrySize = 4, 8
-		owner, mask, others   = 0x01, 0x10, 0x20
+		headerSize = 4
+		entrySize  = 8
+
+		owner  = 0x01
+		mask   = 0x10
+		others = 0x20
 	)
 	for entry := range slices.Chunk(acl[headerSize:], entrySize) {
 		switch binary.LittleEndian.Uint16(entry) {

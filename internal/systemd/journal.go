@@ -33,7 +33,7 @@ func (*Bus) ExitReason(ctx context.Context, unit string, since time.Time) string
 }
 
 // Journal returns what journalctl prints for those arguments.
-// journalctl can take a file that is being written for a truncated one, and succeed without it (systemd issue 40053).
+// journalctl can take a file that is being written for a truncated one, and succeed without it.
 func Journal(ctx context.Context, args ...string) (string, error) {
 	const attempts = 3 // a file may really be truncated
 	for attempt := 1; ; attempt++ {
