@@ -31,8 +31,9 @@ demo: build ## apply a sample configuration to a copy of a sample host, under .d
 test: ## everything that needs only Go
 	CGO_ENABLED=0 $(GO) test -count=1 ./...
 
+# The linter's cache holds absolute paths. One shared with a clone that is gone brings back findings that a nolint has excused.
 lint:
-	CGO_ENABLED=0 golangci-lint run
+	CGO_ENABLED=0 GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run
 	CGO_ENABLED=0 $(GO) vet -tags e2e,e2e_all,bench ./...
 
 e2e: ## the core scenarios, in real guests
